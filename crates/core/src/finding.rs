@@ -40,7 +40,16 @@ pub struct Finding {
 impl Finding {
     pub fn new(category: Category, kind: impl Into<String>, message: impl Into<String>) -> Self {
         let (kind, message) = (kind.into(), message.into());
-        Self { category, kind, message, file: None, line: None, stacks: vec![], help: None, raw: String::new() }
+        Self {
+            category,
+            kind,
+            message,
+            file: None,
+            line: None,
+            stacks: vec![],
+            help: None,
+            raw: String::new(),
+        }
     }
 }
 

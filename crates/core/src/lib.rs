@@ -7,8 +7,12 @@
 //! ```
 
 pub mod checker;
+pub mod demangle;
 pub mod error;
 pub mod exit;
 pub mod finding;
 pub mod outcome;
+pub mod source;
 pub mod test;
+#[cfg(test)]
+mod testing;

@@ -1,0 +1,79 @@
+//! A module's name, and the ways in which it depends on others.
+
+use std::collections::BTreeSet;
+
+use super::lexer::{Kind, Tokens};
+use super::literal;
+
+/// Every import in a file, whatever its scope or condition.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Imports {
+    pub modules: BTreeSet<String>,
+    /// There may be more: the file mixes in a computed string, or has a string import.
+    pub in_doubt: bool,
+}
+
+pub(super) fn module_name(tokens: &Tokens) -> Option<String> {
+    let mut index = 0;
+    while !matches!(tokens.at(index), "module" | ";" | "{" | "") {
+        index = tokens.after(index);
+    }
+    (tokens.at(index) == "module").then(|| tokens.dotted_name(index + 1).0.join("."))
+}
+
+pub(super) fn find(tokens: &Tokens) -> Imports {
+    let mut imports = Imports::default();
+    for index in 0..tokens.len() {
+        match (tokens.at(index), tokens.at(index + 1)) {
+            ("import", "(") => imports.in_doubt = true,
+            ("import", _) => imports.modules.extend(import_list(tokens, index + 1)),
+            ("mixin", "(") => imports.in_doubt |= !is_plain_text(tokens, index + 1),
+            // druntime's `imported!"std.stdio"`.
+            ("imported", "!") => {
+                let argument = index + 2 + usize::from(tokens.at(index + 2) == "(");
+                let whole = tokens.is(argument, Kind::String) && tokens.at(argument + 1) != "~";
+                match whole.then(|| literal::value(tokens, argument)).flatten() {
+                    Some(module) => drop(imports.modules.insert(module)),
+                    None => imports.in_doubt = true,
+                }
+            }
+            _ => {}
+        }
+    }
+    imports
+}
+
+/// The modules of `a.b, name = c.d : symbol;`.
+fn import_list(tokens: &Tokens, mut index: usize) -> Vec<String> {
+    let mut modules = vec![];
+    loop {
+        let renamed = tokens.at(index + 1) == "=";
+        let (name, end) = tokens.dotted_name(if renamed { index + 2 } else { index });
+        modules.extend((!name.is_empty()).then(|| name.join(".")));
+        if tokens.at(end) != "," {
+            return modules;
+        }
+        index = end + 1;
+    }
+}
+
+/// Whether the `(` at `open` holds just one literal that hides no import.
+fn is_plain_text(tokens: &Tokens, open: usize) -> bool {
+    let harmless = |text: String| !text.contains("import") && !text.contains("mixin");
+    // The inside of a token string is searched like any other code.
+    tokens.at(tokens.after(open + 1)) == ")"
+        && (tokens.at(open + 1) == "q{" || literal::value(tokens, open + 1).is_some_and(harmless))
+}
+
+pub(super) fn acts_without_import(tokens: &Tokens) -> bool {
+    let mut foreign_linkage = false;
+    (0..tokens.len()).any(|index| match [0, 1, 2].map(|ahead| tokens.at(index + ahead)) {
+        ["static", "this", _] | ["static", "~", "this"] | ["pragma", "(", "mangle"] => true,
+        ["{" | ":", ..] => foreign_linkage,
+        [word @ "extern", "(", _] | [word @ ";", ..] => {
+            foreign_linkage = word == "extern";
+            false
+        }
+        _ => false,
+    })
+}
