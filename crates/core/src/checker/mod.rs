@@ -1,5 +1,11 @@
 //! The checkers. Each is one module that supplies its flags, environment, runtime parts and parser.
 
+#[cfg(test)]
+mod samples;
+pub mod sanitizer_report;
+pub mod valgrind_xml;
+mod wording;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

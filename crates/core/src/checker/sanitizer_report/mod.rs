@@ -1,0 +1,114 @@
+//! Reads the reports of ASan, LSan and TSan, from GCC's runtimes or compiler-rt, symbolized or not.
+
+mod describe;
+mod frame;
+#[cfg(test)]
+mod tests;
+
+use crate::finding::{Finding, Frame};
+
+/// Every finding in `text`, which may hold other output too and may be cut short.
+pub fn parse(text: &str) -> Vec<Finding> {
+    let text = console::strip_ansi_codes(text);
+    let mut reports: Vec<Report> = vec![];
+    let mut open = false;
+    for line in text.lines() {
+        if let Some(report) = Report::starting_at(line) {
+            reports.push(report);
+            open = true;
+        } else if ends_report(line) {
+            open = false;
+        } else if let Some(report) = reports.last_mut().filter(|_| open) {
+            report.push(line);
+        }
+    }
+    reports.iter().flat_map(describe::findings).collect()
+}
+
+/// The line in which a sanitizer says that it has itself failed, so that what ran was not checked.
+pub fn fatal(text: &str) -> Option<String> {
+    const SIGNS: [&str; 9] = [
+        "CHECK failed",
+        "has encountered a fatal error",
+        "FATAL: ",
+        "Sanitizer failed to ",
+        "nested bug in the same thread",
+        "Shadow memory range interleaves",
+        "runtime does not come first",
+        "incompatible ASan runtimes",
+        "ERROR: Flag parsing failed",
+    ];
+    let text = console::strip_ansi_codes(text);
+    let from_tool = |line: &&str| line.starts_with("==") || line.contains("Sanitizer");
+    let failed =
+        |line: &&str| SIGNS.iter().any(|sign| line.contains(sign)) || line.contains("Sanitizer: failed to ");
+    text.lines().filter(from_tool).find(failed).map(|line| without_pid(line).to_owned())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tool {
+    Address,
+    Leak,
+    Thread,
+}
+
+/// One report, split into its lines of prose and the frames under each.
+struct Report<'a> {
+    tool: Tool,
+    /// What follows the tool's name on the first line.
+    title: &'a str,
+    /// Never empty: the first is the title's own.
+    sections: Vec<Section<'a>>,
+}
+
+/// A line of prose and the stack that it introduces, if any.
+struct Section<'a> {
+    heading: &'a str,
+    frames: Vec<Frame>,
+    raw: String,
+}
+
+impl<'a> Report<'a> {
+    fn starting_at(line: &'a str) -> Option<Self> {
+        let (before, title) = line.split_once("Sanitizer: ")?;
+        let (level, name) = before.rsplit_once(' ')?;
+        let tool = match name {
+            "Address" => Tool::Address,
+            "Leak" => Tool::Leak,
+            "Thread" => Tool::Thread,
+            _ => return None,
+        };
+        let is_report = level.ends_with("ERROR:") || (tool == Tool::Thread && level.ends_with("WARNING:"));
+        let title = title.trim();
+        let first = Section { heading: title, frames: vec![], raw: format!("{line}\n") };
+        is_report.then(|| Self { tool, title, sections: vec![first] })
+    }
+
+    fn push(&mut self, line: &'a str) {
+        let frame = frame::parse(line);
+        let heading = without_pid(line);
+        if frame.is_none() && !heading.is_empty() {
+            self.sections.push(Section { heading, frames: vec![], raw: String::new() });
+        }
+        if let Some(section) = self.sections.last_mut() {
+            section.frames.extend(frame);
+            section.raw.extend([line, "\n"]);
+        }
+    }
+
+    fn headings(&self) -> impl Iterator<Item = &'a str> {
+        self.sections.iter().map(|section| section.heading)
+    }
+}
+
+/// Our runtime takes the `SUMMARY:` line away in order to count reports, so no report depends on one.
+fn ends_report(line: &str) -> bool {
+    const ENDS: [&str; 5] = ["SUMMARY: ", "==================", "-----", "Shadow bytes around", "ABORTING"];
+    ENDS.iter().any(|end| without_pid(line).starts_with(end))
+}
+
+/// Strips the `==1234==` that starts some lines, and indentation.
+fn without_pid(line: &str) -> &str {
+    let tagged = line.strip_prefix("==").and_then(|rest| rest.split_once("=="));
+    tagged.filter(|(pid, _)| pid.parse::<u32>().is_ok()).map_or(line, |(_, rest)| rest).trim()
+}
