@@ -12,6 +12,7 @@ pub mod error;
 pub mod exit;
 pub mod finding;
 pub mod outcome;
+pub mod report;
 pub mod source;
 pub mod test;
 #[cfg(test)]

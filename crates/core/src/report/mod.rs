@@ -1,0 +1,13 @@
+//! Turns what a run found into text: for people, for scripts and for CI.
+
+pub mod advice;
+pub mod defect;
+pub mod finding;
+pub mod github;
+pub mod junit;
+mod problem;
+pub mod sarif;
+mod snippet;
+#[cfg(test)]
+mod tests;
+pub mod text;

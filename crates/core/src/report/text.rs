@@ -1,0 +1,42 @@
+//! Makes the user's text safe to show: what a test prints or is named must not steer a terminal.
+
+use std::borrow::Cow;
+
+/// `text` on one line, with every control character spelled out, as in `\n` and `\u{1b}`.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    escape(text, |_| false)
+}
+
+/// As [`printable`], but keeping tabs and line ends. The result is also legal in XML.
+pub fn printable_lines(text: &str) -> String {
+    escape(&text.replace("\r\n", "\n"), |c| matches!(c, '\n' | '\t')).into_owned()
+}
+
+fn escape(text: &str, keep: fn(char) -> bool) -> Cow<'_, str> {
+    // Beside the controls: marks that break or reorder a line, and the two that XML forbids.
+    let is_unsafe = |c: char| {
+        let special =
+            matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
+        (c.is_control() || special) && !keep(c)
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if is_unsafe(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out_and_letters_are_not() {
+        let text = "é\x1b[2J\u{9b}\u{202e}\0\r\n\t\r";
+        assert_eq!(printable(text), r"é\u{1b}[2J\u{9b}\u{202e}\u{0}\r\n\t\r");
+        assert_eq!(printable_lines(text), "é\\u{1b}[2J\\u{9b}\\u{202e}\\u{0}\n\t\\r");
+    }
+}
