@@ -1,0 +1,137 @@
+//! Runs `dub test` up to the moment at which it starts the binary.
+//!
+//! Our runtime then says how it was started, and waits. dub takes that for the tests running, so the recipe's
+//! `preRunCommands` and `postRunCommands` come before and after the runs that we make ourselves.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::{env, ffi::OsStr};
+
+use super::{Additions, Runtime, StandIn, flags};
+use crate::cache::Key;
+use crate::capture::Capture;
+use crate::checker::Setup;
+use crate::error::{Error, Result};
+use crate::exit::Exit;
+use crate::kept::Kept;
+use crate::package::{Main, Suite};
+use crate::process::protocol::{Message, Order};
+use crate::process::{Child, Command, Environment, Event, Port};
+use crate::toolchain::Dub;
+
+const LAUNCH_VARIABLE: &str = "DUB_SANITIZE_LAUNCH";
+
+/// A test binary in its place, with dub waiting for it.
+pub struct Built<'a> {
+    /// How dub would run it.
+    pub program: Command,
+    /// What dub and the compiler printed.
+    pub log: String,
+    /// Flags of the user's that were not applied.
+    pub notes: Vec<String>,
+    // In this order, so that dub is dead before the user's files go back.
+    dub: Child<'a>,
+    port: Port,
+    _kept: Kept,
+}
+
+/// `waiting` is called when another run has a package that this one needs.
+pub fn build<'a>(
+    setup: &Setup<'a>,
+    dub: &Dub,
+    root: &Path,
+    suite: &Suite,
+    runtime: &Runtime,
+    waiting: impl FnMut(&Path),
+) -> Result<Built<'a>> {
+    let supervisor = &setup.host.supervisor;
+    let dflags = env::var("DFLAGS").ok();
+    let (mut users_flags, dropped) = flags::sift_dflags(dflags.as_deref().unwrap_or_default());
+    users_flags.extend(suite.extra_flags.iter().cloned());
+    let stand_in = stand_in(setup, suite, runtime, users_flags)?;
+
+    supervisor.insure(&suite.targets);
+    let mut kept = supervisor.while_blocked(|| Kept::set_aside(&suite.targets, waiting))?;
+    let mut port = Port::create(setup.host.new_folder("dub")?)?;
+    let command = stand_in.give_to(dub.command(root).args(&suite.dub_args).arg("--quiet"));
+    let dub = supervisor.spawn(&command.env(LAUNCH_VARIABLE, port.folder()), port.output_end()?)?;
+
+    let (mut log, mut variables) = (Capture::roomy(), Environment::new());
+    let (program, folder) = loop {
+        match port.next(&dub.group, None, &mut |bytes| log.push(bytes))? {
+            Event::Message(Message::Variable(pair)) => variables.extend(split_variable(&pair)),
+            Event::Message(Message::Launched { program, folder }) => break (program, folder),
+            Event::Message(_) | Event::Late => {}
+            Event::Gone => {
+                supervisor.check_stopped()?;
+                return Err(failure(suite, dub.end().is_some_and(|status| status.success()), &log.text()));
+            }
+        }
+    };
+    kept.release(|target| !suite.needed_to_run.contains(target));
+
+    variables.extend(dflags.map(|flags| ("DFLAGS".into(), flags.into())));
+    let program = Command { program, args: vec![], folder: Some(folder), env: variables };
+    let program = stand_in.take_from(program).without_env(LAUNCH_VARIABLE);
+    let note = format!("ignored in DFLAGS, as it could hide a test or a finding: {}", dropped.join(" "));
+    let notes = if dropped.is_empty() { vec![] } else { vec![note] };
+    Ok(Built { program, log: log.text(), notes, dub, port, _kept: kept })
+}
+
+impl Built<'_> {
+    /// Lets dub go on as if the binary had exited with `status`, and returns what it then printed.
+    pub fn finish(mut self, status: u8) -> Result<String> {
+        self.port.send(Order::Exit(status))?;
+        let mut log = Capture::roomy();
+        while !matches!(self.port.next(&self.dub.group, None, &mut |bytes| log.push(bytes))?, Event::Gone) {}
+        let succeeded = self.dub.let_go().is_some_and(|status| status.success());
+        // dub only repeats a failing status, which the report already explains.
+        let log: String = log
+            .text()
+            .split_inclusive('\n')
+            .filter(|line| !line.contains("Program exited with code"))
+            .collect();
+        if succeeded || status != 0 {
+            return Ok(log);
+        }
+        Err(Error::new(Exit::TestFailed, "the recipe's postRunCommands failed").with_detail(log))
+    }
+}
+
+fn stand_in(setup: &Setup, suite: &Suite, runtime: &Runtime, users_flags: Vec<String>) -> Result<StandIn> {
+    let keep_optimisation = suite.main == Main::Program;
+    let flags =
+        [flags::required(setup.compiler, keep_optimisation), runtime.instrumentation.flags.clone()].concat();
+    let key = Key::of((setup.compiler.identity, runtime.key, &users_flags, &flags, keep_optimisation));
+    let objects = runtime.objects.iter().map(|object| object.to_string_lossy().into_owned());
+    let link = objects.chain(runtime.instrumentation.link_flags.iter().cloned()).collect();
+    let main_file = if let Main::Maybe(file) = &suite.main { Some(file.clone()) } else { None };
+    StandIn::install(
+        setup.host,
+        setup.compiler,
+        Additions { users_flags, flags, link, keep_optimisation, main_file },
+        key,
+    )
+}
+
+fn split_variable(pair: &OsStr) -> Option<(std::ffi::OsString, std::ffi::OsString)> {
+    let (name, value) = pair.as_bytes().split_at(memchr::memchr(b'=', pair.as_bytes())?);
+    Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
+}
+
+/// Why dub ended without our runtime having answered.
+fn failure(suite: &Suite, dub_succeeded: bool, log: &str) -> Error {
+    let package = &suite.package;
+    let error = if dub_succeeded {
+        Error::new(Exit::NoTests, format!("dub built no test binary for {package} that answers to us"))
+            .with_help("choose a configuration that has sources with -c, and a build type that links with -b")
+    } else if log.contains("Program exited with code") {
+        Error::unavailable(format!("the test binary of {package} does not start"))
+            .with_help("check the loader's or the sanitizer's message above, and any *SAN_OPTIONS")
+    } else if log.contains("Run \"dub help\"") || log.contains("Run 'dub help'") {
+        Error::usage("dub does not accept its arguments").with_help("check --dub-arg")
+    } else {
+        Error::new(Exit::BuildFailed, format!("{package} did not build"))
+    };
+    error.with_detail(log)
+}

@@ -1,0 +1,105 @@
+//! Which of the user's compiler flags would lose tests or findings, and what we add against that.
+
+use crate::toolchain::{Compiler, Family};
+
+/// Optimisation inlines the tests into one function, where they cannot be told apart, and deletes the
+/// accesses that a checker would have caught.
+pub fn optimises(flag: &str) -> bool {
+    let Some(name) = name_of(flag) else { return false };
+    let is_level = name.strip_prefix('O').is_some_and(|level| level.len() <= 1 || level == "fast");
+    is_level
+        || starts_with_any(
+            name,
+            &["inline", "finline", "enable-inlining", "enable-cross-module-inlining", "flto"],
+        )
+}
+
+/// Sanitizers exclude each other, and a stripped binary has no tests to find.
+pub fn clashes(flag: &str) -> bool {
+    let to_linker = flag.strip_prefix("-L=").or(flag.strip_prefix("-L")).or(flag.strip_prefix("-Wl,"));
+    name_of(flag).is_some_and(|name| name.starts_with("fsanitize="))
+        || flag == "-s"
+        || to_linker.is_some_and(strips)
+}
+
+pub fn strips(linker_flag: &str) -> bool {
+    ["-s", "-S", "-x", "--strip-all", "--strip-debug", "--discard-all"].contains(&linker_flag)
+}
+
+/// Splits DFLAGS into the flags to apply and those that could hide a test or a finding.
+pub fn sift_dflags(dflags: &str) -> (Vec<String>, Vec<String>) {
+    const HIDING: [&str; 18] = [
+        "fsanitize",
+        "fno-sanitize",
+        "asan",
+        "tsan",
+        "param",
+        "unittest=",
+        "fno-unittest",
+        "release",
+        "frelease",
+        "check=",
+        "checkaction=halt",
+        "enable-asserts",
+        "disable-asserts",
+        "fno-assert",
+        "boundscheck=",
+        "fno-bounds-check",
+        "fno-moduleinfo",
+        "g0",
+    ];
+    let hides = |flag: &String| {
+        name_of(flag).map_or(flag.starts_with("asan-"), |name| starts_with_any(name, &HIDING))
+    };
+    dflags.split_whitespace().map(str::to_owned).partition(|flag| !hides(flag))
+}
+
+/// Added to every compile: findings need lines, and tests must stay functions of their own.
+pub fn required(compiler: &Compiler, keep_optimisation: bool) -> Vec<String> {
+    let unoptimised: &[&str] = match compiler.family {
+        Family::Ldc if !keep_optimisation => &["-O0", "-disable-inlining"],
+        _ => &[],
+    };
+    ["-g"].iter().chain(unoptimised).map(|&flag| flag.to_owned()).collect()
+}
+
+fn name_of(flag: &str) -> Option<&str> {
+    flag.strip_prefix("--").or(flag.strip_prefix('-'))
+}
+
+fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_optimisation_is_known() {
+        for flag in [
+            "-O",
+            "-O3",
+            "--O2",
+            "-Os",
+            "-Ofast",
+            "-inline",
+            "-enable-inlining",
+            "-finline-functions",
+            "-flto=thin",
+        ] {
+            assert!(optimises(flag), "{flag}");
+        }
+        for flag in ["-of=O3", "-Isource", "Other.d", "inline.d", "-od=x"] {
+            assert!(!optimises(flag), "{flag}");
+        }
+    }
+
+    #[test]
+    fn dflags_keep_what_is_harmless() {
+        let (kept, dropped) =
+            sift_dflags("-d-version=Big --fsanitize-blacklist=all --param asan-stack=0 -L-lz -release");
+        assert_eq!(kept, ["-d-version=Big", "-L-lz"]);
+        assert_eq!(dropped, ["--fsanitize-blacklist=all", "--param", "asan-stack=0", "-release"]);
+    }
+}

@@ -1,0 +1,121 @@
+//! Compiles the D runtime that we link into the test binary, once per toolchain and checker.
+
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, DirEntry, File, include_dir};
+
+use crate::cache::{Key, Stamp};
+use crate::checker::{Instrumentation, Setup, Unit};
+use crate::error::{Error, OnPath, Result};
+use crate::exit::Exit;
+use crate::host::write_file;
+use crate::toolchain::Family;
+
+static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/dub-templates/runtime");
+
+/// The part that runs tests, under every checker.
+const CORE: &str = "dubsan/core";
+
+/// Everything that a checker adds to a build, ready to use.
+pub struct Runtime {
+    pub instrumentation: Instrumentation,
+    pub objects: Vec<PathBuf>,
+    /// Changes whenever the objects or flags do.
+    pub key: Key,
+}
+
+impl Runtime {
+    pub fn prepare(setup: &Setup, coverage: bool) -> Result<Self> {
+        let instrumentation = setup.instrument()?;
+        match Self::compile(setup, coverage, instrumentation.clone()) {
+            Err(misfit) if misfit.exit == Exit::Unavailable && !instrumentation.runtime.is_empty() => {
+                let mut bare =
+                    Instrumentation { runtime: vec![], units: vec![], link_flags: vec![], ..instrumentation };
+                let cause =
+                    misfit.detail.iter().flat_map(|text| text.lines()).next().unwrap_or(&misfit.message);
+                bare.unchecked.push(format!(
+                    "GC memory, fibers, leaks per test and threads that collect, where reports may also be false: \
+                     our hooks do not fit the druntime of {} ({cause})",
+                    setup.compiler
+                ));
+                Self::compile(setup, coverage, bare)
+            }
+            result => result,
+        }
+    }
+
+    fn compile(setup: &Setup, coverage: bool, mut instrumentation: Instrumentation) -> Result<Self> {
+        let compiler = setup.compiler;
+        let mut flags = vec![];
+        flags.extend(coverage.then(|| compiler.version_flag("DubSanCoverage")));
+        if !instrumentation.runtime.is_empty() {
+            flags.push(compiler.version_flag(&format!("DubSan_{}", setup.checker)));
+        }
+        if setup.better_c {
+            flags.push(compiler.choose("-betterC", "-fno-druntime", "-betterC").into());
+            // Nothing refers to most of the tests, and nothing but `main` to hook.
+            let keep_tests =
+                compiler.choose("-disable-linker-strip-dead", "-Wl,--no-gc-sections", "-L--no-gc-sections");
+            instrumentation.link_flags.extend([compiler.linker_flag("--wrap=main"), keep_tests.into()]);
+        }
+        let sources = instrumentation.runtime.iter().chain([&CORE]).map(PathBuf::from).collect();
+        // Ours goes last on the link line, which makes its module constructor the last to run.
+        let units: Vec<_> = instrumentation.units.iter().cloned().chain([Unit { sources, flags }]).collect();
+        let objects: Vec<(Key, PathBuf)> = std::thread::scope(|scope| {
+            let jobs: Vec<_> = units.iter().map(|unit| scope.spawn(|| object(setup, unit))).collect();
+            jobs.into_iter().map(|job| job.join().expect("compiling does not panic")).collect::<Result<_>>()
+        })?;
+        let (keys, objects): (Vec<_>, Vec<_>) = objects.into_iter().unzip();
+        Ok(Self { key: Key::of((keys, &instrumentation)), instrumentation, objects })
+    }
+}
+
+fn object(setup: &Setup, unit: &Unit) -> Result<(Key, PathBuf)> {
+    let (host, compiler) = (setup.host, setup.compiler);
+    let all = files_in(&SOURCES);
+    let contents: Vec<_> = all.iter().map(|file| (file.path(), file.contents())).collect();
+    let foreign: Vec<&PathBuf> = unit.sources.iter().filter(|path| path.is_absolute()).collect();
+    let flags = usual_flags(compiler.family);
+    let key = Key::of((
+        compiler.identity,
+        unit,
+        flags,
+        &contents,
+        foreign.iter().map(Stamp::of).collect::<Vec<_>>(),
+    ));
+    let folder = host.new_folder("runtime")?;
+    let path = folder.join("runtime.o");
+    if let Some(bytes) = host.cache.get(key) {
+        return write_file(&path, bytes).map(|()| (key, path));
+    }
+
+    contents.iter().try_for_each(|(name, text)| write_file(&folder.join(name), text))?;
+    let wanted = |name: &&Path| unit.sources.iter().any(|source| name.starts_with(source));
+    let ours = all.iter().map(|file| file.path()).filter(wanted);
+    let command =
+        compiler.command().in_folder(&folder).args(flags).args(&unit.flags).args(ours).args(foreign);
+    let output = host.supervisor.capture(&command.arg(compiler.output_flag(&path)))?;
+    if !output.status.success() {
+        return Err(Error::unavailable(format!("{compiler} cannot compile the dub-sanitize runtime"))
+            .with_detail(output.text())
+            .with_help("use LDC 1.30, GDC 12, DMD 2.100 or later"));
+    }
+    host.cache.put(key, &std::fs::read(&path).on("read", &path)?);
+    Ok((key, path))
+}
+
+fn usual_flags(family: Family) -> &'static [&'static str] {
+    match family {
+        Family::Ldc => &["-c", "-I.", "-O2", "-w", "-singleobj", "--frame-pointer=all"],
+        Family::Gdc => &["-c", "-I.", "-O2", "-Wall", "-Werror", "-fno-omit-frame-pointer"],
+        Family::Dmd => &["-c", "-I.", "-O", "-w", "-gs", "-fPIC"],
+    }
+}
+
+fn files_in<'a>(folder: &'a Dir) -> Vec<&'a File<'a>> {
+    let files_of = |entry: &'a DirEntry| match entry {
+        DirEntry::Dir(folder) => files_in(folder),
+        DirEntry::File(file) => vec![file],
+    };
+    folder.entries().iter().flat_map(files_of).collect()
+}

@@ -1,0 +1,69 @@
+//! AddressSanitizer, with leak checking.
+
+use super::sanitizer::{self, Options};
+use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool, words};
+use crate::error::Result;
+use crate::finding::Category;
+use crate::process::Command;
+use crate::toolchain::Family;
+
+pub struct Address;
+
+pub const USE_AFTER_FREE: &str = "auto p = cast(int*) malloc(4); free(p); sink = *p;";
+
+impl Tool for Address {
+    fn policy(&self) -> Policy {
+        Policy {
+            finds: "use after free, overflows, use after return and leaks",
+            halts: true,
+            slowdown: "2-3x",
+            engine: Engine::Sanitizer,
+            planted: Some((USE_AFTER_FREE, Category::Memory)),
+        }
+    }
+
+    fn instrument(&self, setup: &Setup) -> Result<Instrumentation> {
+        let mut added = Instrumentation {
+            flags: sanitizer::flags(setup, "address"),
+            proof: Some(setup.compiler.choose("asan.module_ctor", "__asan_init", "")),
+            ..Default::default()
+        };
+        if setup.compiler.family == Family::Gdc {
+            // Red zones between globals break the array of ModuleInfo pointers that druntime walks.
+            added.flags.extend(words(&["--param=asan-globals=0"]));
+            added.unchecked.push("overflows of global variables, which GDC cannot instrument".into());
+        }
+        if setup.checking.recover {
+            const RECOVER: &str = "-fsanitize-recover=address";
+            match setup.compiler.accepts(setup.host, RECOVER)? {
+                true => added.flags.push(RECOVER.into()),
+                false => added.unchecked.push(format!(
+                    "what follows a test's first finding: {} cannot --recover",
+                    setup.compiler
+                )),
+            }
+        }
+        Ok(added)
+    }
+
+    fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {
+        let required = format!(
+            "detect_stack_use_after_return=1 halt_on_error={} detect_leaks={}",
+            u8::from(!setup.checking.recover),
+            u8::from(setup.checking.leaks)
+        );
+        let options = [
+            Options {
+                variable: "ASAN_OPTIONS",
+                defaults: "allocator_may_return_null=1",
+                required: &required,
+            },
+            Options {
+                variable: "LSAN_OPTIONS",
+                defaults: "",
+                required: &format!("detect_leaks={}", u8::from(setup.checking.leaks)),
+            },
+        ];
+        sanitizer::launch(setup, program, destination, &options)
+    }
+}

@@ -1,0 +1,97 @@
+//! What memcheck, helgrind and DRD have in common.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::{Checker, Destination, Launch, SUPPRESSIONS, Setup, valgrind_xml, words};
+use crate::error::{Error, Result};
+use crate::finding::{Category, Finding};
+use crate::host::write_file;
+use crate::process::Command;
+
+/// `--command-line-only` keeps VALGRIND_OPTS and .valgrindrc out. Without `--fair-sched`, a thread that
+/// spins can starve the one that it waits for. The gdb server would leave pipes behind each killed worker.
+const ALWAYS: [&str; 4] = ["--command-line-only=yes", "--quiet", "--fair-sched=yes", "--vgdb=no"];
+
+pub fn refusal(checker: Checker, os: &str) -> Option<String> {
+    let sanitizer = if checker == Checker::Memcheck { "address" } else { "thread" };
+    (os == "macos").then(|| format!("Valgrind does not run on current macOS; use `dub-sanitize {sanitizer}`"))
+}
+
+pub fn find() -> Result<PathBuf> {
+    which::which("valgrind").map_err(|_| {
+        Error::unavailable("cannot find valgrind on PATH")
+            .with_help("install Valgrind (on Debian: apt install valgrind)")
+    })
+}
+
+pub fn emulate(program: Command) -> Result<Command> {
+    Ok(program.under(find()?, ALWAYS.into_iter().chain(["--tool=none"])))
+}
+
+/// A signal by itself is how the test ended, not something that Valgrind found.
+pub fn findings(report: &str) -> Vec<Finding> {
+    valgrind_xml::parse(report).into_iter().filter(|finding| finding.category != Category::Crash).collect()
+}
+
+/// Starts `program` under Valgrind with a tool's `options` and these files of `suppressions/`.
+pub fn launch(
+    setup: &Setup,
+    program: Command,
+    destination: Destination,
+    options: Vec<String>,
+    suppressions: &[&str],
+) -> Result<Launch> {
+    let Destination::Folder(folder) = destination else {
+        return Ok(Launch {
+            command: program,
+            notes: vec!["the debugger runs the test without Valgrind".into()],
+        });
+    };
+    let mut arguments = words(&ALWAYS);
+    arguments.extend([
+        format!("--tool={}", setup.checker),
+        "--num-callers=40".into(),
+        "--error-limit=no".into(),
+    ]);
+    arguments.extend(options);
+    for name in suppressions {
+        let ours =
+            SUPPRESSIONS.get_file(name).ok_or_else(|| Error::internal(format!("no suppressions/{name}")))?;
+        write_file(&folder.join(name), ours.contents())?;
+    }
+    let users = setup.checking.native_suppressions.iter().cloned();
+    let files = suppressions.iter().map(|name| folder.join(name)).chain(users);
+    arguments.extend(files.map(|file| format!("--suppressions={}", file.display())));
+    arguments.extend(setup.checking.valgrind_args.iter().cloned());
+    // Last, so that no --valgrind-arg can send the reports elsewhere.
+    let folder = folder.to_string_lossy().replace('%', "%%");
+    arguments.extend(words(&["--demangle=no", "--child-silent-after-fork=no", "--xml=yes"]));
+    arguments.extend([format!("--xml-file={folder}/report.%p"), format!("--log-file={folder}/log.%p")]);
+    let notes = ignored_settings(&program);
+    Ok(Launch { command: program.under(find()?, arguments), notes })
+}
+
+fn ignored_settings(program: &Command) -> Vec<String> {
+    let variable = |name| program.env.get(OsStr::new(name)).filter(|value| !value.is_empty());
+    let folders = [variable("HOME").map(Path::new), program.folder.as_deref()];
+    let files =
+        folders.into_iter().flatten().map(|folder| folder.join(".valgrindrc")).filter(|file| file.exists());
+    let sources = variable("VALGRIND_OPTS").map(|_| "VALGRIND_OPTS".to_owned()).into_iter();
+    sources
+        .chain(files.map(|file| file.display().to_string()))
+        .map(|source| format!("{source} is ignored, as it could hide a finding; use --valgrind-arg"))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn macos_is_pointed_to_the_nearest_sanitizer() {
+        assert!(refusal(Checker::Memcheck, "macos").unwrap().ends_with("`dub-sanitize address`"));
+        assert!(refusal(Checker::Drd, "macos").unwrap().ends_with("`dub-sanitize thread`"));
+        assert_eq!(refusal(Checker::Memcheck, "linux"), None);
+    }
+}

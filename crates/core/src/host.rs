@@ -1,0 +1,52 @@
+//! What every stage needs from the machine: the cache, a scratch folder, and supervised processes.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::cache::Cache;
+use crate::error::{OnPath, Result};
+use crate::process::Supervisor;
+
+pub struct Host {
+    pub cache: Cache,
+    /// Removes the scratch folder too, however this process ends.
+    pub supervisor: Supervisor,
+    scratch: PathBuf,
+    folders_made: AtomicUsize,
+}
+
+impl Host {
+    pub fn open() -> Result<Self> {
+        let scratch = tempfile::Builder::new()
+            .prefix("dub-sanitize-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .on("make a scratch folder in", std::env::temp_dir())
+            .map_err(|error| error.with_help("set TMPDIR to a folder that you can write to"))?;
+        let supervisor = Supervisor::start(scratch.path())?;
+        let scratch = scratch.keep();
+        Ok(Self { cache: Cache::open(scratch.join("cache")), supervisor, scratch, folders_made: 0.into() })
+    }
+
+    pub fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+
+    /// A new, empty folder that lasts as long as this command.
+    pub fn new_folder(&self, purpose: &str) -> Result<PathBuf> {
+        let number = self.folders_made.fetch_add(1, Ordering::Relaxed);
+        let folder = self.scratch.join(format!("{purpose}-{number}"));
+        fs::create_dir(&folder).on("create", &folder)?;
+        Ok(folder)
+    }
+}
+
+/// Writes a file, making its folder first.
+pub fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, contents))
+        .on("write", path)
+}

@@ -1,0 +1,172 @@
+//! Keeps the user's build outputs safe while dub puts ours in their place.
+//!
+//! All build types share each target path. Left alone, `libdep.a` or `./app` would end up instrumented, and
+//! `make` would call it up to date. The record of what to put back is on disk beside the target, so it
+//! outlives a kill.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use crate::error::{OnPath, Result};
+
+/// A file that dub is about to replace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Target {
+    /// The folder of its package, which doubles as the lock: every run agrees on it, and it needs no file.
+    pub package: PathBuf,
+    pub path: PathBuf,
+}
+
+/// Targets that are set aside. Dropping this puts them back.
+pub struct Kept {
+    targets: BTreeSet<Target>,
+    locks: Vec<(PathBuf, File)>,
+}
+
+impl Kept {
+    /// Waits for other runs that use the same packages, calling `waiting` if there are any.
+    pub fn set_aside(targets: &BTreeSet<Target>, mut waiting: impl FnMut(&Path)) -> Result<Self> {
+        let mut kept = Self { targets: BTreeSet::new(), locks: vec![] };
+        // In sorted order, so that two runs never wait for each other.
+        for package in targets.iter().map(|target| &target.package).collect::<BTreeSet<_>>() {
+            let lock = File::open(package).on("open", package)?;
+            if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
+                waiting(package);
+                rustix::fs::flock(&lock, rustix::fs::FlockOperation::LockExclusive).on("lock", package)?;
+            }
+            kept.locks.push((package.clone(), lock));
+        }
+        for target in targets {
+            target.recover();
+            kept.targets.insert(target.clone());
+            match target.set_aside() {
+                // Where we may not write, dub cannot replace anything either.
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
+                    ) => {}
+                result => result.on("keep a copy of", &target.path)?,
+            }
+        }
+        Ok(kept)
+    }
+
+    /// Puts back the targets that `done` picks, and lets other runs have the packages that this frees.
+    pub fn release(&mut self, done: impl Fn(&Target) -> bool) {
+        for target in self.targets.iter().filter(|target| done(target)) {
+            target.put_back();
+        }
+        self.targets.retain(|target| !done(target));
+        self.locks.retain(|(package, _)| self.targets.iter().any(|target| target.package == *package));
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        self.release(|_| true);
+    }
+}
+
+impl Target {
+    /// For a run that was killed: puts the target back, unless another run has taken the package over.
+    pub fn rescue(&self) {
+        if let Ok(lock) = File::open(&self.package)
+            && lock.try_lock().is_ok()
+        {
+            self.put_back();
+        }
+    }
+
+    fn set_aside(&self) -> io::Result<()> {
+        if fs::symlink_metadata(&self.path).is_err() {
+            fs::create_dir_all(self.path.parent().unwrap_or(&self.package))?;
+            return File::create(self.absence_note()).map(drop);
+        }
+        if self.path.is_dir() {
+            return Ok(());
+        }
+        // A link keeps the file in place meanwhile, but not every file system has links.
+        fs::hard_link(&self.path, self.original()).or_else(|_| fs::rename(&self.path, self.original()))
+    }
+
+    fn put_back(&self) {
+        if self.absence_note().exists() {
+            let _ = fs::remove_file(&self.path);
+        }
+        let _ = fs::rename(self.original(), &self.path);
+        self.forget(); // renaming one link onto another of the same file leaves both
+    }
+
+    /// Clears up after a run that could not. The user may have built since then, and that build must stay.
+    fn recover(&self) {
+        if !self.absence_note().exists() && fs::symlink_metadata(self.original()).is_err() {
+            return;
+        }
+        let is_ours = |bytes: Vec<u8>| {
+            [&b"dubsan_start"[..], b"__asan_", b"__tsan_"]
+                .iter()
+                .any(|mark| memchr::memmem::find(&bytes, mark).is_some())
+        };
+        if fs::read(&self.path).map_or(true, is_ours) { self.put_back() } else { self.forget() }
+    }
+
+    fn forget(&self) {
+        let _ = fs::remove_file(self.original());
+        let _ = fs::remove_file(self.absence_note());
+    }
+
+    fn original(&self) -> PathBuf {
+        self.beside(".dub-sanitize-kept")
+    }
+
+    fn absence_note(&self) -> PathBuf {
+        self.beside(".dub-sanitize-absent")
+    }
+
+    fn beside(&self, suffix: &str) -> PathBuf {
+        let mut name = OsString::from(".");
+        name.extend([self.path.file_name().unwrap_or_default(), suffix.as_ref()]);
+        self.path.with_file_name(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn replace(path: &Path, text: &str) {
+        let _ = fs::remove_file(path);
+        fs::write(path, text).unwrap();
+    }
+
+    /// What is left of `app` after a run that found `before` there, was killed, and was followed by `then`.
+    fn after_a_kill(before: Option<&str>, then: Option<&str>) -> Option<String> {
+        let folder = tempfile::tempdir().unwrap();
+        let target = Target { package: folder.path().into(), path: folder.path().join("app") };
+        before.inspect(|text| replace(&target.path, text));
+        target.set_aside().unwrap();
+        replace(&target.path, "dubsan_start");
+        then.inspect(|text| replace(&target.path, text));
+
+        drop(Kept::set_aside(&BTreeSet::from([target.clone()]), |_| {}).unwrap());
+        let left = fs::read_to_string(&target.path).ok();
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), usize::from(left.is_some()));
+        left
+    }
+
+    #[test]
+    fn the_next_run_undoes_what_a_killed_run_left() {
+        assert_eq!(after_a_kill(Some("release"), None).as_deref(), Some("release"));
+        assert_eq!(after_a_kill(None, None), None);
+    }
+
+    #[test]
+    fn a_build_that_the_user_made_after_the_kill_stays() {
+        assert_eq!(after_a_kill(Some("release"), Some("newer")).as_deref(), Some("newer"));
+        assert_eq!(after_a_kill(None, Some("newer")).as_deref(), Some("newer"));
+    }
+}

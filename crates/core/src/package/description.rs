@@ -1,0 +1,154 @@
+//! What `dub describe` says of one configuration, remembered until a recipe changes.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::RECIPE_NAMES;
+use crate::cache::{Key, Stamp};
+use crate::error::{Error, Result};
+use crate::exit::Exit;
+use crate::host::Host;
+use crate::process::Command;
+use crate::toolchain::{Compiler, Dub};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Description {
+    pub root_package: String,
+    pub configuration: String,
+    pub packages: Vec<Package>,
+    /// Empty when dub cannot plan the build, for which it gives no error here.
+    #[serde(default)]
+    pub targets: Vec<Planned>,
+}
+
+/// A package as its recipe states it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Package {
+    pub name: String,
+    pub path: PathBuf,
+    pub active: bool,
+    pub target_type: String,
+    pub target_file_name: String,
+    pub pre_generate_commands: Vec<String>,
+    pub pre_build_commands: Vec<String>,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+/// A package as dub will build it: with variables expanded, and the build type applied.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Planned {
+    pub root_package: String,
+    pub build_settings: Settings,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settings {
+    pub target_path: PathBuf,
+    pub target_name: String,
+    pub main_source_file: PathBuf,
+    pub dflags: Vec<String>,
+    pub options: Vec<String>,
+    pub linker_files: Vec<PathBuf>,
+}
+
+impl Description {
+    /// The settings of `package`, as exact as dub has them.
+    pub fn settings<'a>(&'a self, package: &'a Package) -> &'a Settings {
+        let planned = self.targets.iter().find(|target| target.root_package == package.name);
+        planned.map_or(&package.settings, |target| &target.build_settings)
+    }
+}
+
+/// Asks dub about one package.
+pub struct Describer<'a> {
+    pub host: &'a Host,
+    pub dub: &'a Dub,
+    pub compiler: &'a Compiler,
+    pub root: &'a Path,
+    /// `dub describe` with everything but the configuration and build type.
+    pub command: Command,
+}
+
+impl Describer<'_> {
+    pub fn describe(&self, choices: &[&str]) -> Result<Description> {
+        self.host.cache.remember_while(self.key(choices), || {
+            let text = self.ask(choices)?;
+            // What a dependency's commands print comes first.
+            let json = &text[text.find("{\n\t\"").unwrap_or(0)..];
+            let description: Description = serde_json::from_str(json).map_err(|cause| {
+                Error::internal(format!("cannot read what `dub describe` printed: {cause}"))
+            })?;
+            let stamps = self.stamps(&description);
+            Ok((description, stamps))
+        })
+    }
+
+    /// The compiler flags that `choices` come to.
+    pub fn flags(&self, description: &Description, choices: &[&str]) -> Result<Vec<String>> {
+        const FLAGS: &str =
+            "--data=dflags,options,versions,debug-versions,import-paths,string-import-paths,lflags,libs";
+        let choices = [choices, &[FLAGS]].concat();
+        self.host.cache.remember_while(self.key(&choices), || {
+            let flags = self.ask(&choices)?.lines().last().and_then(shlex::split);
+            Ok((flags.unwrap_or_default(), self.stamps(description)))
+        })
+    }
+
+    fn key(&self, choices: &[&str]) -> Key {
+        Key::of((
+            "describe",
+            Stamp::of(&self.dub.path),
+            self.compiler.identity,
+            self.root,
+            &self.command.args,
+            choices,
+        ))
+    }
+
+    fn ask(&self, choices: &[&str]) -> Result<String> {
+        let output = self.host.supervisor.capture(&self.command.clone().args(choices))?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let exit = if output.stderr.contains("Command failed") { Exit::BuildFailed } else { Exit::Usage };
+        Err(Error::new(exit, format!("dub cannot work out how to build {}", self.root.display()))
+            .with_detail(output.text())
+            .with_help("see that `dub test` works there"))
+    }
+
+    /// Every file that dub's answer rests on.
+    fn stamps(&self, description: &Description) -> Vec<Stamp> {
+        let folders = description.packages.iter().map(|package| package.path.as_path()).chain([self.root]);
+        let recipes = folders.flat_map(|folder| RECIPE_NAMES.map(|name| folder.join(name)));
+        let registers =
+            self.dub.settings_folders().into_iter().map(|folder| folder.join("packages/local-packages.json"));
+        let single_files =
+            self.command.args.iter().map(|arg| self.root.join(arg)).filter(|path| path.is_file());
+        let files = recipes.chain(registers).chain(single_files).chain(self.dub.settings_files(self.root));
+        let mut stamps: Vec<_> =
+            files.chain([self.root.join("dub.selections.json")]).map(Stamp::of).collect();
+        // dub makes up an executable configuration when it sees a main file, so it matters whether one is there.
+        let root = description.packages.iter().filter(|package| package.name == description.root_package);
+        stamps.extend(
+            root.flat_map(|package| main_file_candidates(&package.path, &package.name))
+                .map(Stamp::of_presence),
+        );
+        stamps
+    }
+}
+
+/// Where dub looks for a main file that the recipe does not name.
+pub fn main_file_candidates(folder: &Path, package: &str) -> Vec<PathBuf> {
+    let name = package.rsplit(':').next().unwrap_or(package);
+    let files = ["app.d".to_owned(), "main.d".to_owned(), format!("{name}/main.d"), format!("{name}/app.d")];
+    ["source", "src"]
+        .iter()
+        .flat_map(|sources| files.iter().map(move |file| folder.join(sources).join(file)))
+        .collect()
+}

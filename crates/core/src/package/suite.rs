@@ -1,0 +1,264 @@
+//! One executable to build and run: how to ask dub for it, and which of the user's files that would replace.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::description::{Describer, Description, Package, main_file_candidates};
+use super::{Member, Request};
+use crate::checker::Checker;
+use crate::error::{Error, Result};
+use crate::kept::Target;
+use crate::source::Source;
+
+const BUILT_IN_TYPES: &str = "plain debug release release-debug release-nobounds unittest profile profile-gc \
+                              cov cov-ctfe unittest-cov unittest-cov-ctfe";
+
+#[derive(Clone, Debug)]
+pub struct Suite {
+    pub package: String,
+    /// What follows `dub` on its command line.
+    pub dub_args: Vec<String>,
+    pub main: Main,
+    /// Set for a second build of a package, made only for the tests in this file.
+    pub only_file: Option<PathBuf>,
+    pub better_c: bool,
+    pub coverage: bool,
+    /// What the recipe's `san-*` build type adds to the `unittest` one.
+    pub extra_flags: Vec<String>,
+    /// Everything that the build replaces, and the part of it that the running tests need.
+    pub targets: BTreeSet<Target>,
+    pub needed_to_run: BTreeSet<Target>,
+    /// Code in the executable that dub does not compile, and that we therefore cannot instrument.
+    pub prebuilt: Vec<String>,
+}
+
+/// Whose `main` the executable has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Main {
+    /// dub's, or a program's that must not run in place of tests.
+    Unused,
+    /// That of a program whose main file has tests. It may be compiled out under `-unittest`.
+    Maybe(PathBuf),
+    /// That of a `unittest` configuration, which may be the test suite.
+    Tests,
+    /// That of the program which `--run` runs.
+    Program,
+}
+
+impl Suite {
+    /// The suites of `member`: what `dub test` builds, and the program too if its main file has tests that
+    /// `dub test` would leave out.
+    pub fn plan(
+        mut describer: Describer,
+        member: &Member,
+        request: &Request,
+        checker: Checker,
+    ) -> Result<Vec<Self>> {
+        let (outline, family) = (&member.outline, describer.compiler.family);
+        let build_type =
+            request.build_type.as_deref().unwrap_or(if request.program { "debug" } else { "unittest" });
+        if !BUILT_IN_TYPES.split(' ').any(|name| name == build_type)
+            && !outline.build_types.contains_key(build_type)
+            && request.single.is_none()
+        {
+            return Err(Error::usage(format!("{} has no build type called {build_type}", member.name))
+                .with_help("leave -b out, or name one of the recipe's build types"));
+        }
+        // dub skips the commands of packages named here, which would otherwise run once more than under `dub test`.
+        describer.command = describer
+            .command
+            .args(&member.selector)
+            .args(&request.dub_args)
+            .env("DUB_PACKAGES_USED", &member.name);
+        let planner = Planner { describer, member, request, build_type, checker };
+
+        if request.program {
+            let description = planner.describe(request.config.as_deref())?;
+            if root_of(&description)?.target_type != "executable" {
+                return Err(Error::usage(format!(
+                    "{} is not a program, so --run has nothing to run",
+                    member.name
+                ))
+                .with_help("choose an executable configuration with -c, or a sub-package with -p"));
+            }
+            return Ok(vec![planner.suite(&description, "run", request.config.as_deref(), Main::Program)?]);
+        }
+
+        let tested = request
+            .config
+            .as_deref()
+            .or(outline.test_configuration(family).map(|config| config.name.as_str()));
+        let description = planner.describe(tested)?;
+        if root_of(&description)?.target_type == "none" {
+            return Ok(vec![]);
+        }
+        let is_program = root_of(&description)?.target_type == "executable";
+        if is_program && description.configuration == "unittest" {
+            return Ok(vec![planner.suite(&description, "test", request.config.as_deref(), Main::Tests)?]);
+        }
+        if is_program && let Some(file) = planner.main_file_with_tests(&description)? {
+            return Ok(vec![planner.suite(&description, "run", tested, Main::Maybe(file))?]);
+        }
+        let mut suites =
+            vec![planner.suite(&description, "test", request.config.as_deref(), Main::Unused)?];
+        if let Some(program) =
+            outline.program_configuration(family).filter(|_| request.config.is_none() && !is_program)
+        {
+            let named = program
+                .main_source_file
+                .iter()
+                .chain(&outline.main_source_file)
+                .map(|file| member.folder.join(file));
+            if let Some(file) =
+                named.chain(main_file_candidates(&member.folder, &member.name)).find(|file| file.is_file())
+                && has_tests(&file)
+                && let Ok(description) = planner.describe(Some(&program.name))
+                && planner.main_file_with_tests(&description)?.is_some()
+            {
+                let suite =
+                    planner.suite(&description, "run", Some(&program.name), Main::Maybe(file.clone()))?;
+                suites.push(Self { only_file: Some(file), ..suite });
+            }
+        }
+        Ok(suites)
+    }
+}
+
+struct Planner<'a> {
+    describer: Describer<'a>,
+    member: &'a Member,
+    request: &'a Request,
+    build_type: &'a str,
+    checker: Checker,
+}
+
+impl Planner<'_> {
+    fn describe(&self, config: Option<&str>) -> Result<Description> {
+        self.describer.describe(&choices(config, self.build_type))
+    }
+
+    fn main_file_with_tests(&self, description: &Description) -> Result<Option<PathBuf>> {
+        let root = root_of(description)?;
+        // silly does not compile without the module that `dub test` generates.
+        let needs_dub_test =
+            description.packages.iter().any(|package| package.active && package.name == "silly");
+        let named = root.path.join(&description.settings(root).main_source_file);
+        let file = [named]
+            .into_iter()
+            .chain(main_file_candidates(&root.path, &root.name))
+            .find(|file| file.is_file());
+        Ok(file.filter(|file| !needs_dub_test && has_tests(file)))
+    }
+
+    fn suite(
+        &self,
+        description: &Description,
+        verb: &str,
+        config: Option<&str>,
+        main: Main,
+    ) -> Result<Suite> {
+        let root = root_of(description)?;
+        let settings = description.settings(root);
+        let has = |names: &[&str]| {
+            let given = settings.options.iter().chain(&settings.dflags);
+            given
+                .map(|word| word.trim_start_matches('-'))
+                .any(|word| names.iter().any(|name| word.starts_with(name)))
+        };
+        let mut dub_args = vec![verb.to_owned()];
+        dub_args.extend(self.member.selector.iter().cloned());
+        dub_args.extend(choices(config, self.build_type).into_iter().map(str::to_owned));
+        dub_args.extend(self.request.dub_args.iter().cloned());
+        let (targets, needed_to_run) = targets(description, root);
+        Ok(Suite {
+            package: root.name.clone(),
+            dub_args,
+            main,
+            only_file: None,
+            better_c: has(&["betterC", "fno-druntime"]),
+            coverage: has(&["cov"]),
+            extra_flags: self.extra_flags(description)?,
+            targets,
+            needed_to_run,
+            prebuilt: prebuilt(description, root),
+        })
+    }
+
+    fn extra_flags(&self, description: &Description) -> Result<Vec<String>> {
+        let own_type = format!("san-{}", self.checker);
+        if !self.member.outline.build_types.contains_key(&own_type) {
+            return Ok(vec![]);
+        }
+        let flags = |build_type| {
+            self.describer.flags(description, &choices(Some(&description.configuration), build_type))
+        };
+        let mut extra = flags(&own_type)?;
+        for common in flags("unittest")? {
+            extra.iter().position(|flag| *flag == common).map(|at| extra.remove(at));
+        }
+        Ok(extra)
+    }
+}
+
+fn choices<'a>(config: Option<&'a str>, build_type: &'a str) -> Vec<&'a str> {
+    ["--build", build_type]
+        .into_iter()
+        .chain(config.into_iter().flat_map(|config| ["--config", config]))
+        .collect()
+}
+
+fn root_of(description: &Description) -> Result<&Package> {
+    let root = description.packages.iter().find(|package| package.name == description.root_package);
+    root.ok_or_else(|| Error::internal("`dub describe` left out the root package"))
+}
+
+fn has_tests(file: &Path) -> bool {
+    Source::read(file).is_ok_and(|source| source.has_unittests())
+}
+
+/// Every file that dub may copy a build to, and those among them that are not just inputs to the link.
+fn targets(description: &Description, root: &Package) -> (BTreeSet<Target>, BTreeSet<Target>) {
+    let at = |package: &Package, file: &str| {
+        let folder = package.path.canonicalize().unwrap_or_else(|_| package.path.clone());
+        let path = folder.join(&description.settings(package).target_path).join(file);
+        Target { package: folder, path }
+    };
+    let test_binary = |config: &str| format!("{}-test-{config}", root.name.replace(['.', ':'], "-"));
+    let names = [
+        test_binary(&description.configuration),
+        test_binary("library"),
+        description.settings(root).target_name.clone(),
+    ];
+    let mut running: BTreeSet<_> = names.iter().map(|name| at(root, name)).collect();
+    let mut linked = BTreeSet::new();
+    let dependencies =
+        description.packages.iter().filter(|package| package.active && package.name != root.name);
+    for package in
+        dependencies.filter(|package| !["sourceLibrary", "none"].contains(&package.target_type.as_str()))
+    {
+        let file = package
+            .target_file_name
+            .replace(&package.settings.target_name, &description.settings(package).target_name);
+        if package.target_type == "dynamicLibrary" {
+            running.extend([at(package, &file), at(root, &file)]);
+            // Older dubs build such a dependency as a static library.
+            linked.insert(at(package, &file.replace(".so", ".a")));
+        } else {
+            linked.insert(at(package, &file));
+        }
+    }
+    (&linked | &running, running)
+}
+
+fn prebuilt(description: &Description, root: &Package) -> Vec<String> {
+    let files = description.settings(root).linker_files.iter().filter_map(|file| file.file_name());
+    let mut names: Vec<_> = files.map(|name| name.to_string_lossy().into_owned()).collect();
+    let has_hooks = |package: &&Package| {
+        package.active && package.pre_generate_commands.len() + package.pre_build_commands.len() > 0
+    };
+    let with_hooks = description.packages.iter().filter(has_hooks);
+    names.extend(
+        with_hooks.map(|package| format!("whatever the commands in {}'s recipe build", package.name)),
+    );
+    names
+}

@@ -1,0 +1,86 @@
+//! A command line with its folder and environment, and what came of running it.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use crate::error::Error;
+
+pub type Environment = BTreeMap<OsString, OsString>;
+
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+    pub folder: Option<PathBuf>,
+    pub env: Environment,
+}
+
+impl Command {
+    /// A command with our own environment.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self { program: program.into(), args: vec![], folder: None, env: std::env::vars_os().collect() }
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.insert(name.into(), value.as_ref().to_owned());
+        self
+    }
+
+    pub fn without_env(mut self, name: &str) -> Self {
+        self.env.remove(OsStr::new(name));
+        self
+    }
+
+    /// This command as the last arguments of another, such as `valgrind` or `gdb`.
+    pub fn under(self, program: PathBuf, options: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        let args =
+            options.into_iter().map(Into::into).chain([self.program.into()]).chain(self.args).collect();
+        Self { program, args, ..self }
+    }
+
+    pub(super) fn expression(&self) -> duct::Expression {
+        let expression = duct::cmd(&self.program, &self.args).full_env(&self.env).unchecked();
+        self.folder.iter().fold(expression, |expression, folder| expression.dir(folder))
+    }
+
+    pub(super) fn cannot_start(&self, cause: std::io::Error) -> Error {
+        Error::unavailable(format!("cannot start {}: {cause}", self.program.display()))
+    }
+}
+
+/// As it would be typed into a shell.
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let words = [self.program.as_os_str()].into_iter().chain(self.args.iter().map(OsString::as_os_str));
+        let words: Vec<_> = words.map(OsStr::to_string_lossy).collect();
+        f.write_str(&shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default())
+    }
+}
+
+pub struct Output {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn text(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+}

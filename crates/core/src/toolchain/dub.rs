@@ -1,0 +1,71 @@
+//! The dub program, and the one setting of its that we need before we call it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+use crate::process::Command;
+
+#[derive(Clone, Debug)]
+pub struct Dub {
+    pub path: PathBuf,
+    /// Whether the user said which dub to use.
+    pub(super) named: bool,
+}
+
+impl Dub {
+    pub fn find(named: Option<&Path>) -> Result<Self> {
+        let name = named.unwrap_or(Path::new("dub"));
+        let path = which::which(name).map_err(|_| {
+            Error::unavailable(format!("cannot find {}", name.display()))
+                .with_help("install dub (on Debian: apt install dub), or give its path with --dub")
+        })?;
+        Ok(Self { path, named: named.is_some() })
+    }
+
+    /// dub, to be run in `folder`.
+    pub fn command(&self, folder: &Path) -> Command {
+        // With DFLAGS set, dub builds no tests, or ignores the flags; our stand-in compiler adds them instead.
+        // DUB_PACKAGES_USED marks what a recipe's commands run, and we may be one of those ourselves.
+        Command::new(&self.path).in_folder(folder).without_env("DFLAGS").without_env("DUB_PACKAGES_USED")
+    }
+
+    /// The folders in which dub looks for `settings.json` and `packages/`, weakest first.
+    pub fn settings_folders(&self) -> Vec<PathBuf> {
+        let variable = |name| env::var_os(name).map(PathBuf::from);
+        let users = variable("DUB_HOME")
+            .or_else(|| Some(variable("DPATH")?.join("dub")))
+            .or_else(|| Some(variable("HOME")?.join(".dub")));
+        let shared = ["/var/lib/dub".into(), self.folder().join("../etc/dub"), "/etc/dub".into()];
+        shared.into_iter().chain(users).collect()
+    }
+
+    /// Every file that may hold settings for the package at `root`, weakest first.
+    pub fn settings_files(&self, root: &Path) -> Vec<PathBuf> {
+        let general = self.settings_folders().into_iter().map(|folder| folder.join("settings.json"));
+        general.chain([root.join("dub.settings.json")]).collect()
+    }
+
+    pub(super) fn default_compiler(&self, root: &Path) -> Option<PathBuf> {
+        let setting = |file: &PathBuf| {
+            let text = std::fs::read_to_string(file).ok()?;
+            let settings =
+                jsonc_parser::parse_to_value(text.trim_start_matches('\u{feff}'), &Default::default());
+            let jsonc_parser::JsonValue::Object(settings) = settings.ok()?? else { return None };
+            settings
+                .get_string("defaultCompiler")
+                .map(|name| name.to_string())
+                .filter(|name| !name.is_empty())
+        };
+        let name = self.settings_files(root).iter().rev().find_map(setting)?;
+        Some(match (name.strip_prefix("$DUB_BINARY_PATH/"), name.strip_prefix("~/")) {
+            (Some(rest), _) => self.folder().join(rest),
+            (_, Some(rest)) => env::home_dir()?.join(rest),
+            _ => name.into(),
+        })
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.path.canonicalize().unwrap_or_else(|_| self.path.clone()).with_file_name("")
+    }
+}

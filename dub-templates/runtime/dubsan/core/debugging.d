@@ -1,0 +1,21 @@
+/// Runs one test with no runner and no fork, for a debugger to follow.
+module dubsan.core.debugging;
+
+import core.stdc.stdlib : getenv, strtoull;
+import dubsan.core.code : addressOf;
+
+/// The test that `DUB_SANITIZE_DEBUG` names by object and offset, or null.
+void function() debuggedTest()
+{
+    const(char)* place = getenv("DUB_SANITIZE_DEBUG");
+    if (!place) return null;
+    const object = cast(size_t) strtoull(place, &place, 10);
+    return cast(void function()) addressOf(object, cast(size_t) strtoull(place, null, 10));
+}
+
+/// Returns an exit status. What the test throws is left for druntime to print.
+int callAlone(void function() test)
+{
+    test();
+    return 0;
+}

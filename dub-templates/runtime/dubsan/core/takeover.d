@@ -1,0 +1,58 @@
+/// Takes control between the module constructors and the first test.
+module dubsan.core.takeover;
+
+import dubsan.core.debugging;
+import dubsan.core.server : serve;
+import dubsan.core.start : serving;
+import dubsan.core.worker : Sequel;
+
+version (D_BetterC)
+{
+    // There is no druntime to hook, so the link wraps `main`.
+    extern (C) int __real_main(int, char**, char**);
+
+    extern (C) int __wrap_main(int count, char** arguments, char** environment)
+    {
+        if (auto test = debuggedTest) return callAlone(test);
+        return serving && serve(false) == Sequel.shutDown ? 0 : __real_main(count, arguments, environment);
+    }
+}
+else:
+
+import core.runtime : Runtime, UnitTestResult;
+import dubsan.core.code : placeOf;
+import dubsan.core.port : send;
+
+private:
+
+__gshared UnitTestResult function() ownTester;
+
+// Thread-local constructors run after every `shared static this`, where other runners install themselves.
+static this()
+{
+    __gshared bool installed;
+    if (installed || !serving && !debuggedTest) return;
+    installed = true;
+    ownTester = Runtime.extendedModuleUnitTester;
+    Runtime.extendedModuleUnitTester = &runTests;
+}
+
+UnitTestResult runTests()
+{
+    import core.internal.parseoptions : rt_configOption;
+
+    if (auto test = debuggedTest) return UnitTestResult(1, callAlone(test) == 0, false, true);
+    foreach (info; ModuleInfo)
+        if (info && info.unitTest)
+        {
+            const place = placeOf(info.unitTest);
+            send("module", info.name, place.object, place.path, place.offset);
+        }
+    const testsInMain = rt_configOption("testmode", null, false) == "run-main";
+    if (serve(ownTester || Runtime.moduleUnitTester || testsInMain) == Sequel.shutDown)
+        return UnitTestResult(0, 0, false, false);
+    Runtime.extendedModuleUnitTester = ownTester;
+    return runModuleUnitTests();
+}
+
+extern (C) UnitTestResult runModuleUnitTests();

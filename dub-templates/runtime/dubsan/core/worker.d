@@ -1,0 +1,88 @@
+/// Runs tests one at a time, in lock step with the runner, so that whatever is reported or printed
+/// between an order and its answer belongs to that test.
+module dubsan.core.worker;
+
+import core.stdc.stdio : _IOLBF, fflush, setvbuf, stdout;
+import core.sys.posix.pthread : pthread_atfork;
+import core.sys.posix.unistd : _exit, getpid;
+import dubsan.core.checker;
+import dubsan.core.code : addressOf;
+import dubsan.core.coverage;
+import dubsan.core.endings;
+import dubsan.core.port;
+
+/// What a worker does when the runner has no more tests for it.
+enum Sequel
+{
+    shutDown, /// run the module destructors and exit
+    runOwnWay, /// hand over to the package's own test runner or `main`
+}
+
+Sequel work()
+{
+    claimEndings();
+    pthread_atfork(null, null, &announceChild);
+    for (Command command = void;;)
+    {
+        command.receive();
+        if (command.verb == "run") runTest(cast(Test) addressOf(command.number(0), command.number(1)));
+        else if (command.verb == "audit") conclude(true);
+        else
+        {
+            restoreCoverage();
+            return command.verb == "finish" ? Sequel.shutDown : Sequel.runOwnWay;
+        }
+    }
+}
+
+private:
+
+alias Test = void function();
+
+void runTest(Test test)
+{
+    __gshared bool lineBuffered; // as on a terminal, so that a crash loses no finished line
+    if (!lineBuffered) setvbuf(stdout, null, _IOLBF, 0);
+    lineBuffered = true;
+
+    callChecker!"beginTest"();
+    insideTest = true;
+    call(test);
+    insideTest = false;
+    saveCoverage();
+    conclude(false);
+}
+
+pragma(inline, false) void call(Test test)
+{
+    version (D_BetterC) test();
+    else
+    {
+        import dubsan.core.thrown : sendThrown;
+
+        try test();
+        catch (Throwable thrown)
+        {
+            if (!speaksForTest) leaveChild(1);
+            sendThrown(thrown);
+        }
+    }
+    if (!speaksForTest) leaveChild(0);
+}
+
+/// A child that the test forked has come back out of the test.
+void leaveChild(int status)
+{
+    fflush(null);
+    _exit(status);
+}
+
+void conclude(bool thorough)
+{
+    callChecker!"checkLeaks"(thorough);
+    fflush(stdout);
+    send("ended", reportCount);
+}
+
+/// Each process writes its own report file; this tells the runner whose test a new one belongs to.
+extern (C) void announceChild() nothrow @nogc { send("child", getpid()); }
