@@ -10,9 +10,9 @@ use std::{env, ffi::OsStr};
 use super::{Additions, Runtime, StandIn, flags};
 use crate::cache::Key;
 use crate::capture::Capture;
-use crate::checker::Setup;
 use crate::error::{Error, Result};
 use crate::exit::Exit;
+use crate::host::Host;
 use crate::kept::Kept;
 use crate::package::{Main, Suite};
 use crate::process::protocol::{Message, Order};
@@ -37,22 +37,22 @@ pub struct Built<'a> {
 
 /// `waiting` is called when another run has a package that this one needs.
 pub fn build<'a>(
-    setup: &Setup<'a>,
+    host: &'a Host,
     dub: &Dub,
     root: &Path,
     suite: &Suite,
     runtime: &Runtime,
     waiting: impl FnMut(&Path),
 ) -> Result<Built<'a>> {
-    let supervisor = &setup.host.supervisor;
+    let supervisor = &host.supervisor;
     let dflags = env::var("DFLAGS").ok();
     let (mut users_flags, dropped) = flags::sift_dflags(dflags.as_deref().unwrap_or_default());
     users_flags.extend(suite.extra_flags.iter().cloned());
-    let stand_in = stand_in(setup, suite, runtime, users_flags)?;
+    let stand_in = stand_in(host, suite, runtime, users_flags)?;
 
     supervisor.insure(&suite.targets);
     let mut kept = supervisor.while_blocked(|| Kept::set_aside(&suite.targets, waiting))?;
-    let mut port = Port::create(setup.host.new_folder("dub")?)?;
+    let mut port = Port::create(host.new_folder("dub")?)?;
     let command = stand_in.give_to(dub.command(root).args(&suite.dub_args).arg("--quiet"));
     let dub = supervisor.spawn(&command.env(LAUNCH_VARIABLE, port.folder()), port.output_end()?)?;
 
@@ -98,17 +98,18 @@ impl Built<'_> {
     }
 }
 
-fn stand_in(setup: &Setup, suite: &Suite, runtime: &Runtime, users_flags: Vec<String>) -> Result<StandIn> {
+fn stand_in(host: &Host, suite: &Suite, runtime: &Runtime, users_flags: Vec<String>) -> Result<StandIn> {
     let keep_optimisation = suite.main == Main::Program;
     let flags =
-        [flags::required(setup.compiler, keep_optimisation), runtime.instrumentation.flags.clone()].concat();
-    let key = Key::of((setup.compiler.identity, runtime.key, &users_flags, &flags, keep_optimisation));
+        [flags::required(&runtime.compiler, keep_optimisation), runtime.instrumentation.flags.clone()]
+            .concat();
+    let key = Key::of((runtime.compiler.identity, runtime.key, &users_flags, &flags, keep_optimisation));
     let objects = runtime.objects.iter().map(|object| object.to_string_lossy().into_owned());
     let link = objects.chain(runtime.instrumentation.link_flags.iter().cloned()).collect();
     let main_file = if let Main::Maybe(file) = &suite.main { Some(file.clone()) } else { None };
     StandIn::install(
-        setup.host,
-        setup.compiler,
+        host,
+        &runtime.compiler,
         Additions { users_flags, flags, link, keep_optimisation, main_file },
         key,
     )

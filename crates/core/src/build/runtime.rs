@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, DirEntry, File, include_dir};
 
 use crate::cache::{Key, Stamp};
-use crate::checker::{Instrumentation, Setup, Unit};
+use crate::checker::{Instrumentation, Setup, Subject, Unit};
 use crate::error::{Error, OnPath, Result};
 use crate::exit::Exit;
-use crate::host::write_file;
-use crate::toolchain::Family;
+use crate::host::{Host, write_file};
+use crate::toolchain::{Compiler, Family};
 
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/dub-templates/runtime");
 
@@ -18,6 +18,7 @@ const CORE: &str = "dubsan/core";
 
 /// Everything that a checker adds to a build, ready to use.
 pub struct Runtime {
+    pub compiler: Compiler,
     pub instrumentation: Instrumentation,
     pub objects: Vec<PathBuf>,
     /// Changes whenever the objects or flags do.
@@ -25,9 +26,9 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn prepare(setup: &Setup, coverage: bool) -> Result<Self> {
-        let instrumentation = setup.instrument()?;
-        match Self::compile(setup, coverage, instrumentation.clone()) {
+    pub fn prepare(setup: &Setup, compiler: &Compiler, coverage: bool) -> Result<Self> {
+        let instrumentation = setup.instrument(compiler)?;
+        match Self::compile(setup, compiler, coverage, instrumentation.clone()) {
             Err(misfit) if misfit.exit == Exit::Unavailable && !instrumentation.runtime.is_empty() => {
                 let mut bare =
                     Instrumentation { runtime: vec![], units: vec![], link_flags: vec![], ..instrumentation };
@@ -36,22 +37,26 @@ impl Runtime {
                 bare.unchecked.push(format!(
                     "GC memory, fibers, leaks per test and threads that collect, where reports may also be false: \
                      our hooks do not fit the druntime of {} ({cause})",
-                    setup.compiler
+                    compiler
                 ));
-                Self::compile(setup, coverage, bare)
+                Self::compile(setup, compiler, coverage, bare)
             }
             result => result,
         }
     }
 
-    fn compile(setup: &Setup, coverage: bool, mut instrumentation: Instrumentation) -> Result<Self> {
-        let compiler = setup.compiler;
+    fn compile(
+        setup: &Setup,
+        compiler: &Compiler,
+        coverage: bool,
+        mut instrumentation: Instrumentation,
+    ) -> Result<Self> {
         let mut flags = vec![];
         flags.extend(coverage.then(|| compiler.version_flag("DubSanCoverage")));
         if !instrumentation.runtime.is_empty() {
             flags.push(compiler.version_flag(&format!("DubSan_{}", setup.checker)));
         }
-        if setup.better_c {
+        if setup.subject == Subject::BetterC {
             flags.push(compiler.choose("-betterC", "-fno-druntime", "-betterC").into());
             // Nothing refers to most of the tests, and nothing but `main` to hook.
             let keep_tests =
@@ -62,16 +67,21 @@ impl Runtime {
         // Ours goes last on the link line, which makes its module constructor the last to run.
         let units: Vec<_> = instrumentation.units.iter().cloned().chain([Unit { sources, flags }]).collect();
         let objects: Vec<(Key, PathBuf)> = std::thread::scope(|scope| {
-            let jobs: Vec<_> = units.iter().map(|unit| scope.spawn(|| object(setup, unit))).collect();
+            let jobs: Vec<_> =
+                units.iter().map(|unit| scope.spawn(|| object(setup.host, compiler, unit))).collect();
             jobs.into_iter().map(|job| job.join().expect("compiling does not panic")).collect::<Result<_>>()
         })?;
         let (keys, objects): (Vec<_>, Vec<_>) = objects.into_iter().unzip();
-        Ok(Self { key: Key::of((keys, &instrumentation)), instrumentation, objects })
+        Ok(Self {
+            key: Key::of((keys, &instrumentation)),
+            compiler: compiler.clone(),
+            instrumentation,
+            objects,
+        })
     }
 }
 
-fn object(setup: &Setup, unit: &Unit) -> Result<(Key, PathBuf)> {
-    let (host, compiler) = (setup.host, setup.compiler);
+fn object(host: &Host, compiler: &Compiler, unit: &Unit) -> Result<(Key, PathBuf)> {
     let all = files_in(&SOURCES);
     let contents: Vec<_> = all.iter().map(|file| (file.path(), file.contents())).collect();
     let foreign: Vec<&PathBuf> = unit.sources.iter().filter(|path| path.is_absolute()).collect();

@@ -5,7 +5,7 @@ use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool, w
 use crate::error::Result;
 use crate::finding::Category;
 use crate::process::Command;
-use crate::toolchain::Family;
+use crate::toolchain::{Compiler, Family};
 
 pub struct Address;
 
@@ -22,25 +22,24 @@ impl Tool for Address {
         }
     }
 
-    fn instrument(&self, setup: &Setup) -> Result<Instrumentation> {
+    fn instrument(&self, setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
         let mut added = Instrumentation {
-            flags: sanitizer::flags(setup, "address"),
-            proof: Some(setup.compiler.choose("asan.module_ctor", "__asan_init", "")),
+            flags: sanitizer::flags(compiler, "address"),
+            proof: Some(compiler.choose("asan.module_ctor", "__asan_init", "")),
             ..Default::default()
         };
-        if setup.compiler.family == Family::Gdc {
+        if compiler.family == Family::Gdc {
             // Red zones between globals break the array of ModuleInfo pointers that druntime walks.
             added.flags.extend(words(&["--param=asan-globals=0"]));
             added.unchecked.push("overflows of global variables, which GDC cannot instrument".into());
         }
         if setup.checking.recover {
             const RECOVER: &str = "-fsanitize-recover=address";
-            match setup.compiler.accepts(setup.host, RECOVER)? {
+            match compiler.accepts(setup.host, RECOVER)? {
                 true => added.flags.push(RECOVER.into()),
-                false => added.unchecked.push(format!(
-                    "what follows a test's first finding: {} cannot --recover",
-                    setup.compiler
-                )),
+                false => added
+                    .unchecked
+                    .push(format!("what follows a test's first finding: {} cannot --recover", compiler)),
             }
         }
         Ok(added)

@@ -4,6 +4,7 @@ use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool, t
 use crate::error::Result;
 use crate::finding::Category;
 use crate::process::Command;
+use crate::toolchain::Compiler;
 
 pub struct RaceDetector {
     finds: &'static str,
@@ -19,7 +20,7 @@ impl Tool for RaceDetector {
         Policy { finds: self.finds, halts: false, slowdown: "20-100x", engine: Engine::Valgrind, planted }
     }
 
-    fn instrument(&self, _: &Setup) -> Result<Instrumentation> {
+    fn instrument(&self, _: &Setup, _: &Compiler) -> Result<Instrumentation> {
         Ok(Instrumentation::default())
     }
 

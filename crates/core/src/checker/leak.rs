@@ -5,6 +5,7 @@ use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool};
 use crate::error::Result;
 use crate::finding::Category;
 use crate::process::Command;
+use crate::toolchain::Compiler;
 
 pub struct Leak;
 
@@ -19,8 +20,8 @@ impl Tool for Leak {
         }
     }
 
-    fn instrument(&self, setup: &Setup) -> Result<Instrumentation> {
-        Ok(Instrumentation { flags: sanitizer::flags(setup, "leak"), ..Default::default() })
+    fn instrument(&self, _: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
+        Ok(Instrumentation { flags: sanitizer::flags(compiler, "leak"), ..Default::default() })
     }
 
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {

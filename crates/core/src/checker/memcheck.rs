@@ -4,6 +4,7 @@ use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool, a
 use crate::error::Result;
 use crate::finding::Category;
 use crate::process::Command;
+use crate::toolchain::Compiler;
 
 pub struct Memcheck;
 
@@ -18,7 +19,7 @@ impl Tool for Memcheck {
         }
     }
 
-    fn instrument(&self, _: &Setup) -> Result<Instrumentation> {
+    fn instrument(&self, _: &Setup, _: &Compiler) -> Result<Instrumentation> {
         Ok(Instrumentation::default())
     }
 

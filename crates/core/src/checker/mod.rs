@@ -84,7 +84,7 @@ pub trait Tool: Sync {
     fn policy(&self) -> Policy;
 
     /// What to add to the build.
-    fn instrument(&self, setup: &Setup) -> Result<Instrumentation>;
+    fn instrument(&self, setup: &Setup, compiler: &Compiler) -> Result<Instrumentation>;
 
     /// Makes `program` run under the checker.
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch>;
@@ -214,15 +214,24 @@ pub enum Collector {
     Stock,
 }
 
-/// One checker with one compiler.
+/// What kind of executable a checker is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    /// Our own build, with druntime.
+    Druntime,
+    /// Our own build, without druntime.
+    BetterC,
+    /// The user's `--binary`, which has none of our runtime.
+    Prebuilt,
+}
+
+/// One checker, as the user asked for it.
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
     pub host: &'a Host,
     pub checker: Checker,
-    pub compiler: &'a Compiler,
     pub checking: &'a Checking,
-    /// The package has no druntime.
-    pub better_c: bool,
+    pub subject: Subject,
 }
 
 impl Setup<'_> {
@@ -230,8 +239,8 @@ impl Setup<'_> {
         self.checker.tool().policy().engine
     }
 
-    pub fn instrument(&self) -> Result<Instrumentation> {
-        self.checker.tool().instrument(self)
+    pub fn instrument(&self, compiler: &Compiler) -> Result<Instrumentation> {
+        self.checker.tool().instrument(self, compiler)
     }
 
     pub fn launch(&self, program: Command, destination: Destination) -> Result<Launch> {

@@ -3,6 +3,7 @@
 use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool};
 use crate::error::Result;
 use crate::process::Command;
+use crate::toolchain::Compiler;
 
 pub struct Plain;
 
@@ -12,7 +13,7 @@ impl Tool for Plain {
         Policy { finds, halts: false, slowdown: "1x", engine: Engine::Native, planted: None }
     }
 
-    fn instrument(&self, _: &Setup) -> Result<Instrumentation> {
+    fn instrument(&self, _: &Setup, _: &Compiler) -> Result<Instrumentation> {
         Ok(Instrumentation::default())
     }
 

@@ -7,7 +7,7 @@ use super::{Checker, Destination, Launch, Setup};
 use crate::error::{Error, OnPath, Result};
 use crate::host::write_file;
 use crate::process::Command;
-use crate::toolchain::Family;
+use crate::toolchain::{Compiler, Family};
 
 pub fn refusal(checker: Checker, family: Family, os: &str) -> Option<String> {
     let valgrind_tool = if checker == Checker::Thread { "helgrind" } else { "memcheck" };
@@ -17,10 +17,10 @@ pub fn refusal(checker: Checker, family: Family, os: &str) -> Option<String> {
 }
 
 /// The flags that turn on `-fsanitize=kind` and keep the stacks that it records whole.
-pub fn flags(setup: &Setup, kind: &str) -> Vec<String> {
+pub fn flags(compiler: &Compiler, kind: &str) -> Vec<String> {
     vec![
         format!("-fsanitize={kind}"),
-        setup.compiler.choose("--frame-pointer=all", "-fno-omit-frame-pointer", "").into(),
+        compiler.choose("--frame-pointer=all", "-fno-omit-frame-pointer", "").into(),
     ]
 }
 

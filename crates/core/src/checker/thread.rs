@@ -5,7 +5,7 @@ use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool};
 use crate::error::Result;
 use crate::finding::Category;
 use crate::process::Command;
-use crate::toolchain::Family;
+use crate::toolchain::{Compiler, Family};
 
 pub struct Thread;
 
@@ -27,13 +27,13 @@ impl Tool for Thread {
         }
     }
 
-    fn instrument(&self, setup: &Setup) -> Result<Instrumentation> {
-        let mut flags = sanitizer::flags(setup, "thread");
-        if setup.compiler.family == Family::Gdc {
+    fn instrument(&self, _: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
+        let mut flags = sanitizer::flags(compiler, "thread");
+        if compiler.family == Family::Gdc {
             // Otherwise GDC links Phobos's own, uninstrumented, copies of template instances.
             flags.push("-fall-instantiations".into());
         }
-        let proof = Some(setup.compiler.choose("tsan.module_ctor", "__tsan_init", ""));
+        let proof = Some(compiler.choose("tsan.module_ctor", "__tsan_init", ""));
         Ok(Instrumentation { flags, proof, ..Default::default() })
     }
 
