@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, File, include_dir};
+use object::{Object, ObjectSymbol};
 
 use crate::cache::{Key, Stamp};
 use crate::checker::{Instrumentation, Setup, Subject, Unit};
 use crate::error::{Error, OnPath, Result};
 use crate::exit::Exit;
 use crate::host::{Host, write_file};
+use crate::process::Command;
 use crate::toolchain::{Compiler, Family};
 
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/dub-templates/runtime");
@@ -58,10 +60,10 @@ impl Runtime {
         }
         if setup.subject == Subject::BetterC {
             flags.push(compiler.choose("-betterC", "-fno-druntime", "-betterC").into());
-            // Nothing refers to most of the tests, and nothing but `main` to hook.
+            // Nothing refers to most of the tests.
             let keep_tests =
                 compiler.choose("-disable-linker-strip-dead", "-Wl,--no-gc-sections", "-L--no-gc-sections");
-            instrumentation.link_flags.extend([compiler.linker_flag("--wrap=main"), keep_tests.into()]);
+            instrumentation.link_flags.push(keep_tests.into());
         }
         let sources = instrumentation.runtime.iter().chain([&CORE]).map(PathBuf::from).collect();
         // Ours goes last on the link line, which makes its module constructor the last to run.
@@ -71,7 +73,14 @@ impl Runtime {
                 units.iter().map(|unit| scope.spawn(|| object(setup.host, compiler, unit))).collect();
             jobs.into_iter().map(|job| job.join().expect("compiling does not panic")).collect::<Result<_>>()
         })?;
-        let (keys, objects): (Vec<_>, Vec<_>) = objects.into_iter().unzip();
+        let (keys, mut objects): (Vec<_>, Vec<_>) = objects.into_iter().unzip();
+        for object in &objects {
+            let wrap = |symbol| compiler.linker_flag(&format!("--wrap={symbol}"));
+            instrumentation.link_flags.extend(wrapped_by(object)?.into_iter().map(wrap));
+        }
+        for (_, object) in units.iter().zip(&mut objects).filter(|(unit, _)| unit.replaces_library_code()) {
+            *object = archive(setup.host, object)?;
+        }
         Ok(Self {
             key: Key::of((keys, &instrumentation)),
             compiler: compiler.clone(),
@@ -112,6 +121,24 @@ fn object(host: &Host, compiler: &Compiler, unit: &Unit) -> Result<(Key, PathBuf
     }
     host.cache.put(key, &std::fs::read(&path).on("read", &path)?);
     Ok((key, path))
+}
+
+/// The symbols that `object` stands in for: see `dubsan/common/hook.d`.
+fn wrapped_by(object: &Path) -> Result<Vec<String>> {
+    let bytes = std::fs::read(object).on("read", object)?;
+    let file = object::File::parse(&*bytes).map_err(std::io::Error::other).on("read", object)?;
+    let defined = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
+    Ok(defined.filter_map(|symbol| Some(symbol.name().ok()?.strip_prefix("__wrap_")?.to_owned())).collect())
+}
+
+/// From an archive, the linker takes a module only if the program uses it and has no copy of its own.
+fn archive(host: &Host, object: &Path) -> Result<PathBuf> {
+    let path = object.with_extension("a");
+    let output = host.supervisor.capture(&Command::new("ar").arg("rcs").arg(&path).arg(object))?;
+    if output.status.success() {
+        return Ok(path);
+    }
+    Err(Error::unavailable(format!("ar cannot write {}", path.display())).with_detail(output.text()))
 }
 
 fn usual_flags(family: Family) -> &'static [&'static str] {

@@ -280,6 +280,13 @@ pub struct Unit {
     pub flags: Vec<String>,
 }
 
+impl Unit {
+    /// Whether this is the toolchain's own code, built again our way.
+    pub fn replaces_library_code(&self) -> bool {
+        self.sources.iter().all(|source| source.is_absolute())
+    }
+}
+
 /// Where a checker's reports go.
 #[derive(Clone, Copy)]
 pub enum Destination<'a> {

@@ -1,0 +1,106 @@
+/**
+ * Stands in for a function of druntime, Phobos or libc, whether those are linked statically or shared.
+ *
+ * Define `extern (C) R __wrap_NAME(...)`, and reach the real function with `original!__wrap_NAME(...)`.
+ * The build links with `--wrap` for every such symbol, which diverts the executable's own calls. That does
+ * nothing for calls inside shared libraries, so a C constructor must also call `redirect`.
+ */
+module dubsan.common.hook;
+
+import core.stdc.string : strcmp, strncmp;
+import core.sys.linux.elf;
+import core.sys.linux.link : dl_iterate_phdr, dl_phdr_info;
+import core.sys.posix.sys.mman : mprotect, PROT_READ, PROT_WRITE;
+
+/// The function that `wrapper` stands in for. Cast its address to call it with cleanups that survive a throw.
+template original(alias wrapper)
+{
+    static if (is(typeof(wrapper) Parameters == __parameters) && is(typeof(wrapper) Result == return))
+        pragma(mangle, "__real_" ~ target!wrapper) extern (C) Result original(Parameters) nothrow @nogc;
+}
+
+/// Diverts the calls that D's shared libraries make to the functions that `modules` wrap.
+void redirect(modules...)() nothrow @nogc
+{
+    static foreach (module_; modules)
+        static foreach (name; __traits(allMembers, module_))
+            static if (is(typeof(__traits(getMember, module_, name)) == function))
+                static if (target!(__traits(getMember, module_, name)) !is null)
+                    divert(target!(__traits(getMember, module_, name)), &__traits(getMember, module_, name));
+}
+
+/// Stores `value` in a table of function pointers that the loader may have made read-only.
+void overwrite(const(void*)* slot, const void* value) nothrow @nogc
+{
+    enum size_t page = 4096;
+    if (mprotect(cast(void*)(cast(size_t) slot & ~(page - 1)), page, PROT_READ | PROT_WRITE) == 0)
+        *cast(const(void)**) slot = value;
+}
+
+/// The symbol that `wrapper` stands in for, or null if it is no wrapper.
+template target(alias wrapper)
+{
+    enum prefix = "__wrap_", symbol = wrapper.mangleof;
+    static if (symbol.length > prefix.length && symbol[0 .. prefix.length] == prefix)
+        enum string target = symbol[prefix.length .. $];
+    else
+        enum string target = null;
+}
+
+/// Points each shared library's own table entry for `name` at `wrapper`.
+void divert(string name, const void* wrapper) nothrow @nogc
+{
+    if (slots is null)
+        dl_iterate_phdr(&noteLibrary, null);
+    foreach (slot; slots[0 .. slotCount])
+        if (slot.length == name.length && strncmp(slot.name, name.ptr, name.length) == 0)
+            overwrite(slot.place, wrapper);
+}
+
+private:
+
+/// An entry in a library's global offset table.
+struct Slot
+{
+    const(char)* name;
+    size_t length;
+    const(void*)* place;
+}
+
+__gshared Slot* slots;
+__gshared size_t slotCount;
+
+extern (C) int noteLibrary(dl_phdr_info* library, size_t, void*) nothrow @nogc
+{
+    import core.stdc.stdlib : realloc;
+    import core.stdc.string : strlen;
+
+    size_t[DT_NUM] dynamic = 0;
+    foreach (ref header; library.dlpi_phdr[0 .. library.dlpi_phnum])
+        if (header.p_type == PT_DYNAMIC && library.dlpi_name[0] == '/')
+            for (auto entry = cast(Elf64_Dyn*)(library.dlpi_addr + header.p_vaddr); entry.d_tag != DT_NULL; entry++)
+                if (entry.d_tag < DT_NUM)
+                    dynamic[entry.d_tag] = entry.d_un.d_val;
+
+    const Elf64_Rela[][2] tables = [
+        (cast(Elf64_Rela*) dynamic[DT_JMPREL])[0 .. dynamic[DT_PLTRELSZ] / Elf64_Rela.sizeof],
+        (cast(Elf64_Rela*) dynamic[DT_RELA])[0 .. dynamic[DT_RELASZ] / Elf64_Rela.sizeof],
+    ];
+    slots = cast(Slot*) realloc(slots, (slotCount + tables[0].length + tables[1].length + 1) * Slot.sizeof);
+    auto count = slotCount;
+    bool writtenInD;
+    foreach (table; tables)
+        foreach (ref relocation; table)
+        {
+            const kind = cast(uint) relocation.r_info;
+            if (kind != R_X86_64_JUMP_SLOT && kind != R_X86_64_GLOB_DAT)
+                continue;
+            const symbol = cast(Elf64_Sym*) dynamic[DT_SYMTAB] + (relocation.r_info >> 32);
+            const name = cast(char*) dynamic[DT_STRTAB] + symbol.st_name;
+            writtenInD |= strcmp(name, "_d_dso_registry") == 0;
+            slots[count++] = Slot(name, strlen(name), cast(void**)(library.dlpi_addr + relocation.r_offset));
+        }
+    if (writtenInD)
+        slotCount = count;
+    return 0;
+}
