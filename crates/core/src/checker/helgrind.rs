@@ -1,6 +1,6 @@
 //! Valgrind's two race detectors, helgrind and DRD.
 
-use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool, thread, valgrind};
+use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, thread, valgrind};
 use crate::error::Result;
 use crate::finding::Category;
 use crate::process::Command;
@@ -20,8 +20,13 @@ impl Tool for RaceDetector {
         Policy { finds: self.finds, halts: false, slowdown: "20-100x", engine: Engine::Valgrind, planted }
     }
 
-    fn instrument(&self, _: &Setup, _: &Compiler) -> Result<Instrumentation> {
-        Ok(Instrumentation::default())
+    fn instrument(&self, setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
+        let mut added = match setup.subject {
+            Subject::BetterC => Instrumentation::default(),
+            _ => thread::race_hooks(setup, compiler, "dubsan/grind")?,
+        };
+        added.runtime.extend(["dubsan/helgrind.d", "dubsan/drd.d", "dubsan/common/request.d"]);
+        Ok(added)
     }
 
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {

@@ -1,7 +1,7 @@
 //! ThreadSanitizer.
 
 use super::sanitizer::{self, Options};
-use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool};
+use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, Unit, words};
 use crate::error::Result;
 use crate::finding::Category;
 use crate::process::Command;
@@ -27,28 +27,48 @@ impl Tool for Thread {
         }
     }
 
-    fn instrument(&self, _: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
+    fn instrument(&self, setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
         let mut flags = sanitizer::flags(compiler, "thread");
         if compiler.family == Family::Gdc {
             // Otherwise GDC links Phobos's own, uninstrumented, copies of template instances.
             flags.push("-fall-instantiations".into());
         }
         let proof = Some(compiler.choose("tsan.module_ctor", "__tsan_init", ""));
-        Ok(Instrumentation { flags, proof, ..Default::default() })
+        let mut added = match setup.subject {
+            Subject::BetterC => {
+                Instrumentation { runtime: vec!["dubsan/tsan/copies.d"], ..Default::default() }
+            }
+            _ => race_hooks(setup, compiler, "dubsan/tsan")?,
+        };
+        added.runtime.extend(["dubsan/thread.d", "dubsan/common/summaries.d"]);
+        Ok(Instrumentation { flags, proof, ..added })
     }
 
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {
         let halts = matches!(destination, Destination::Debugger);
-        // D threads need no join.
+        // D threads need no join, and a test's child may start threads although its parent had some.
         let required = format!(
-            "report_bugs=1 report_thread_leaks=0 atexit_sleep_ms=0 halt_on_error={}",
+            "report_bugs=1 report_thread_leaks=0 die_after_fork=0 atexit_sleep_ms=0 halt_on_error={}",
             u8::from(halts)
         );
         let options = [Options {
             variable: "TSAN_OPTIONS",
-            defaults: "allocator_may_return_null=1",
+            // A race whose first access has left the history is shown by half, or not at all.
+            defaults: "allocator_may_return_null=1 history_size=4",
             required: &required,
         }];
         sanitizer::launch(setup, program, destination, &options)
     }
+}
+
+/// The part of the runtime that every race detector needs with druntime, and the folder of this one's own hooks.
+pub fn race_hooks(setup: &Setup, compiler: &Compiler, own: &'static str) -> Result<Instrumentation> {
+    // See `dubsan/races/tasks.d`. A warning in the toolchain's code is no reason to go without it.
+    let flags = words(compiler.choose(&["-O0", "-g", "-wi"][..], &["-O0", "-g", "-w"], &["-g", "-wi"]));
+    let parallelism = compiler.source_of(setup.host, "std.parallelism")?;
+    Ok(Instrumentation {
+        runtime: vec!["dubsan/common/forward.d", "dubsan/common/hook.d", "dubsan/races", own],
+        units: parallelism.map(|source| Unit { sources: vec![source], flags }).into_iter().collect(),
+        ..Default::default()
+    })
 }

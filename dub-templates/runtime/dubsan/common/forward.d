@@ -2,7 +2,7 @@
 /// Its methods are generated, because the `GC` interface changes between druntime versions.
 module dubsan.common.forward;
 
-import core.gc.gcinterface : GC;
+import core.gc.gcinterface : BlkAttr, BlkInfo, GC;
 import core.internal.gc.impl.proto.gc : ProtoGC;
 static import core.internal.gc.proxy;
 
@@ -13,7 +13,8 @@ static import core.internal.gc.proxy;
  * $(UL
  * $(LI `attach(GC inner)`: called once, when the collector has been made and before its first use.)
  * $(LI `enter()` and `leave()`: called around every method, even one that throws an `Error`.)
- * $(LI `fresh(void[] memory)`: given each block as it is handed out, and what a block gains in place.)
+ * $(LI `fresh(void[] memory, bool finalizable)`: given each block as it is handed out, and what a block gains
+ *      in place, as long as `watching()` is true.)
  * $(LI a function named after a `GC` method, taking `(GC inner, ...)`: called in that method's place.)
  * )
  */
@@ -93,13 +94,16 @@ private:
     static Result!name observed(string name, Args...)(Args args)
     {
         enum watching = __traits(hasMember, Policy, "fresh");
+        static if (watching)
+            if (!Policy.watching)
+                return call!name(args);
         static if (watching && (name == "malloc" || name == "calloc" || name == "qalloc"))
         {
             auto result = call!name(args);
             static if (name == "qalloc")
-                gained(null, result.base[0 .. result.size]);
+                gained(BlkInfo.init, result);
             else
-                gained(null, blockAt(result));
+                gained(BlkInfo.init, blockAt(result));
             return result;
         }
         else static if (watching && name == "realloc")
@@ -129,17 +133,16 @@ private:
             return __traits(getMember, inner, name)(args);
     }
 
-    static void[] blockAt()(void* p)
+    static BlkInfo blockAt()(void* p)
     {
-        auto block = inner.query(p); // not sizeOf: an array's data may start inside its block
-        return block.base[0 .. block.size];
+        return inner.query(p); // not sizeOf: an array's data may start inside its block
     }
 
-    static void gained()(const void[] before, void[] after)
+    static void gained()(const BlkInfo before, BlkInfo after)
     {
-        const kept = after.ptr is before.ptr ? before.length : 0;
-        if (after.length > kept)
-            Policy.fresh(after[kept .. $]);
+        const kept = after.base is before.base ? before.size : 0;
+        if (after.size > kept)
+            Policy.fresh(after.base[kept .. after.size], (after.attr & BlkAttr.FINALIZE) != 0);
     }
 }
 

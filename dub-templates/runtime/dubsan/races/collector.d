@@ -1,0 +1,64 @@
+/// Keeps the collector out of the detector's sight. Left alone, its scans race with everything, and a block
+/// that it hands to a second thread races with its own past. Nothing here orders two threads that allocate.
+module dubsan.races.collector;
+
+import core.gc.gcinterface : GC;
+import dubsan.common.forward : Forwarder;
+import dubsan.common.hook : original;
+import dubsan.races.detector;
+
+version (DubSan_thread) import dubsan.tsan.finalizers;
+
+alias Collector = Forwarder!Unseen;
+
+/// A finalizer is the user's code, so it is checked although the collector calls it.
+extern (C) void __wrap_rt_finalizeFromGC(void* block, size_t size, uint attributes, void* type)
+{
+    alias Throwing = extern (C) void function(void*, size_t, uint, void*);
+
+    const paused = pauseHiding();
+    scope (exit) resumeHiding(paused);
+    version (DubSan_thread)
+    {
+        beginFinalizer(block[0 .. size], Collector.inner);
+        scope (exit) endFinalizer();
+    }
+    (cast(Throwing) &original!__wrap_rt_finalizeFromGC)(block, size, attributes, type);
+}
+
+private:
+
+struct Unseen
+{
+static nothrow @nogc:
+    alias enter = hide;
+    alias leave = reveal;
+
+    /// Marking in other threads or in a child process would run while the detector is locked or cannot follow.
+    void attach(GC inner)
+    {
+        import core.gc.config : config;
+        import core.internal.gc.impl.conservative.gc : ConservativeGC;
+
+        config.parallel = 0;
+        static if (__traits(compiles, ConservativeGC.init.gcx.shouldFork))
+            if (auto stock = cast(ConservativeGC) inner)
+                stock.gcx.shouldFork = false;
+    }
+
+    /// What the first thread does alone is ordered before all that any other will do.
+    bool watching()
+    {
+        static import core.thread.threadbase;
+
+        return __traits(getMember, core.thread.threadbase, "multiThreadedFlag");
+    }
+
+    void fresh(void[] memory, bool finalizable)
+    {
+        forget(memory);
+        version (DubSan_thread)
+            if (finalizable)
+                orderBeforeFinalizer(memory.ptr);
+    }
+}

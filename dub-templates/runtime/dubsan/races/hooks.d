@@ -1,0 +1,27 @@
+/// The hooks that ThreadSanitizer, helgrind and DRD all need.
+module dubsan.races.hooks;
+
+import dubsan.common.hook : redirect;
+static import dubsan.races.collector, dubsan.races.joins, dubsan.races.locks, dubsan.races.singletons,
+    dubsan.races.spinlocks, dubsan.races.tasks;
+
+/// Call from a C constructor.
+void install() nothrow @nogc
+{
+    with (dubsan.races)
+    {
+        redirect!(collector, joins, locks, singletons, spinlocks);
+        collector.Collector.install();
+    }
+}
+
+void verify(scope void delegate(const(char)[]) nothrow @nogc unchecked)
+{
+    dubsan.races.singletons.makeEarly();
+    if (!dubsan.races.collector.Collector.active)
+        unchecked("GC memory, where reports may be false: the program replaced the collector after it started");
+    if (!dubsan.races.locks.runtimeLocksAreHidden)
+        unchecked("races between threads that do not overlap: we cannot hide druntime's own locks");
+    if (!dubsan.races.tasks.statusIsAnnotated)
+        unchecked("std.parallelism, where reports may be false: we do not know how this Phobos marks a task done");
+}

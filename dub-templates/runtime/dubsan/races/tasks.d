@@ -1,0 +1,53 @@
+/**
+ * `std.parallelism` says that a task is done with atomics that are precompiled, and that Valgrind never sees.
+ *
+ * The three helpers that it does so through are templates, so these definitions win over theirs. The build links
+ * the toolchain's own `std/parallelism.d` again, unoptimised, because Phobos's copy has them inlined.
+ */
+module dubsan.races.tasks;
+
+import core.atomic : atomicLoad, atomicStore, cas;
+import dubsan.races.detector;
+static import std.parallelism;
+
+private template symbolOf(string name)
+{
+    alias helper = __traits(getMember, std.parallelism, name);
+    enum symbolOf = helper!ubyte.mangleof;
+}
+
+enum statusIsAnnotated = is(typeof(symbolOf!"atomicSetUbyte" ~ symbolOf!"atomicReadUbyte" ~ symbolOf!"atomicCasUbyte"));
+
+static if (statusIsAnnotated):
+nothrow @nogc:
+
+pragma(mangle, symbolOf!"atomicSetUbyte") void setStatus(ref shared ubyte status, ubyte value)
+{
+    release(tagOf(status));
+    atomicStore(status, value);
+}
+
+pragma(mangle, symbolOf!"atomicReadUbyte") ubyte readStatus(ref shared ubyte status)
+{
+    const tag = tagOf(status);
+    const value = atomicLoad(status);
+    acquire(tag);
+    return value;
+}
+
+pragma(mangle, symbolOf!"atomicCasUbyte") bool swapStatus(ref shared ubyte status, ubyte expected, ubyte value)
+{
+    const tag = tagOf(status);
+    release(tag);
+    const swapped = cas(&status, expected, value);
+    acquire(tag);
+    return swapped;
+}
+
+private:
+
+const(void)* tagOf(return ref shared ubyte status)
+{
+    exempt((cast(ubyte*) &status)[0 .. 1]);
+    return cast(void*) &status;
+}

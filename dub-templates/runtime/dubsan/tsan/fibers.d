@@ -1,0 +1,81 @@
+/**
+ * Takes a fiber's calls off TSan's call stack while it is suspended. Otherwise they show up in the reports of its
+ * caller, and a fiber that returns on another thread runs off the start of that thread's stack.
+ *
+ * A fiber's accesses stay those of the thread that runs it. TSan's own fibers cost as much as threads, and
+ * older runtimes allow only some 8,000.
+ */
+module dubsan.tsan.fibers;
+
+import core.stdc.stdlib : alloca;
+import core.thread : Fiber, Thread;
+import core.thread.context : StackContext;
+import dubsan.common.hook : original;
+import dubsan.tsan.annotations : popFrame, pushFrame;
+
+/// Finds the top of the call stack in TSan's state for a thread: it is the word that a new frame moves.
+void prepare() nothrow @nogc
+{
+    auto state = __tsan_get_current_fiber();
+    Frame*[searchedWords] before = state[0 .. searchedWords];
+    pushFrame(&prepare);
+    foreach (i; 0 .. searchedWords)
+        if (state[i] is before[i] + 1 && *before[i] is &prepare)
+            topIndex = i;
+    popFrame();
+}
+
+bool switchesAreSeen()
+{
+    new Fiber({}).call();
+    return switched;
+}
+
+extern (C) void __wrap_fiber_switchContext(void** from, void* to) nothrow @nogc
+{
+    if (topIndex == unknown)
+        return original!__wrap_fiber_switchContext(from, to);
+    if (from !is &currentContext.tstack) // druntime makes a fiber current before it enters it
+    {
+        auto outer = base;
+        base = top;
+        original!__wrap_fiber_switchContext(from, to);
+        base = outer;
+        switched = true;
+        return;
+    }
+    const depth = top - base;
+    auto frames = (cast(Frame*) alloca(depth * Frame.sizeof))[0 .. depth];
+    foreach_reverse (i, ref frame; frames)
+    {
+        frame = base[i];
+        popFrame();
+    }
+    original!__wrap_fiber_switchContext(from, to);
+    foreach (frame; frames) // perhaps on another thread, so no thread-local variable may be used
+        pushFrame(frame);
+}
+
+private nothrow @nogc:
+
+alias Frame = void*;
+
+enum size_t searchedWords = 512, unknown = size_t.max;
+
+extern (C) Frame** __tsan_get_current_fiber();
+
+__gshared size_t topIndex = unknown;
+__gshared bool switched;
+
+/// Where the running fiber's frames start.
+Frame* base;
+
+Frame* top()
+{
+    return __tsan_get_current_fiber()[topIndex];
+}
+
+StackContext* currentContext()
+{
+    return __traits(getMember, Thread.getThis, "m_curr");
+}
