@@ -7,7 +7,7 @@ use std::fs::{self, DirBuilder, File};
 use std::hash::Hash;
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 use std::{env, fmt, io};
 
@@ -76,6 +76,8 @@ impl Stamp {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cache {
     folder: PathBuf,
+    /// False for a fallback, which goes when the command ends.
+    lasts: bool,
 }
 
 impl Cache {
@@ -86,11 +88,8 @@ impl Cache {
             .or_else(|| Some(folder("XDG_CACHE_HOME")?.join("dub-sanitize")))
             .or_else(|| Some(folder("HOME")?.join(".cache/dub-sanitize")));
         let usable = |folder: &PathBuf| DirBuilder::new().recursive(true).mode(0o700).create(folder).is_ok();
-        Self { folder: usual.into_iter().chain([fallback]).find(usable).unwrap_or_default() }
-    }
-
-    pub fn folder(&self) -> &Path {
-        &self.folder
+        let usual = usual.filter(usable);
+        Self { lasts: usual.is_some(), folder: usual.unwrap_or(fallback) }
     }
 
     pub fn get(&self, key: Key) -> Option<Vec<u8>> {
@@ -117,6 +116,15 @@ impl Cache {
         if fastrand::u64(..SIZE_LIMIT / 32) < bytes.len() as u64 + 4096 {
             self.prune(SIZE_LIMIT);
         }
+    }
+
+    /// Keeps `text` in a plain file for the user to read, for as long as there is room.
+    pub fn publish(&self, text: &str) -> Option<PathBuf> {
+        if text.is_empty() || !self.lasts {
+            return None;
+        }
+        let path = self.entries().join(format!("report-{:.12}.txt", Key::of(text).to_string()));
+        fs::create_dir_all(self.entries()).and_then(|()| fs::write(&path, text)).ok().map(|()| path)
     }
 
     pub fn remove(&self, key: Key) {
@@ -191,7 +199,7 @@ mod tests {
 
     fn cache() -> (tempfile::TempDir, Cache) {
         let folder = tempfile::tempdir().unwrap();
-        let cache = Cache { folder: folder.path().to_owned() };
+        let cache = Cache { folder: folder.path().to_owned(), lasts: true };
         (folder, cache)
     }
 

@@ -51,6 +51,10 @@ impl Finding {
             raw: String::new(),
         }
     }
+
+    pub fn headline(&self) -> String {
+        format!("{}: {}", self.kind, self.message)
+    }
 }
 
 /// A call stack, innermost frame first.
@@ -92,6 +96,12 @@ pub struct Frame {
     pub address: Option<CodeAddress>,
     #[serde(skip)]
     pub owner: Owner,
+}
+
+/// The innermost frame in the user's code.
+pub fn user_frame(frames: &[Frame]) -> Option<&Frame> {
+    let users = || frames.iter().filter(|frame| frame.owner == Owner::User);
+    users().find(|frame| frame.line.is_some()).or_else(|| users().next())
 }
 
 /// A place in a program or shared library, as its own debug information counts addresses.

@@ -1,7 +1,8 @@
 //! What every stage needs from the machine: the cache, a scratch folder, and supervised processes.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -30,15 +31,19 @@ impl Host {
         Ok(Self { cache: Cache::open(scratch.join("cache")), supervisor, scratch, folders_made: 0.into() })
     }
 
-    pub fn scratch(&self) -> &Path {
-        &self.scratch
+    /// Makes the scratch folder again if a test has removed it, but never uses one that someone else made.
+    pub fn restore_scratch(&self) -> io::Result<()> {
+        match fs::symlink_metadata(&self.scratch) {
+            Ok(folder) if folder.is_dir() && folder.uid() == rustix::process::geteuid().as_raw() => Ok(()),
+            _ => DirBuilder::new().mode(0o700).create(&self.scratch),
+        }
     }
 
     /// A new, empty folder that lasts as long as this command.
     pub fn new_folder(&self, purpose: &str) -> Result<PathBuf> {
         let number = self.folders_made.fetch_add(1, Ordering::Relaxed);
         let folder = self.scratch.join(format!("{purpose}-{number}"));
-        fs::create_dir(&folder).on("create", &folder)?;
+        self.restore_scratch().and_then(|()| fs::create_dir(&folder)).on("create", &folder)?;
         Ok(folder)
     }
 }

@@ -6,11 +6,17 @@
 //! toolchain -> package -> build -> discover -> run -> report
 //! ```
 
+#[cfg(windows)]
+compile_error!("dub-sanitize does not support Windows; use it under WSL");
+
 pub mod build;
 pub mod cache;
+pub mod caps;
 pub mod capture;
 pub mod checker;
+pub mod cli;
 pub mod demangle;
+pub mod discover;
 pub mod error;
 pub mod exit;
 pub mod finding;
@@ -18,9 +24,14 @@ pub mod host;
 pub mod kept;
 pub mod outcome;
 pub mod package;
+pub mod pipeline;
 pub mod process;
 pub mod report;
+pub mod run;
+pub mod select;
 pub mod source;
+pub mod symbolize;
+mod sync;
 pub mod test;
 #[cfg(test)]
 mod testing;

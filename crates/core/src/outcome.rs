@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::checker::Checker;
 use crate::error::Error;
+use crate::exit::Exit;
 use crate::finding::{Finding, Frame};
 use crate::test::Test;
 
@@ -29,6 +30,10 @@ impl Status {
         matches!(self, Self::Failed | Self::Crashed | Self::TimedOut)
     }
 }
+
+/// The reason of a skip that `--require` does not accept.
+pub const EMULATION_SKIP: &str =
+    "throws only on Valgrind's processor, whose `real` has 64 bits; it passes natively";
 
 /// The verdict on one test under one checker.
 #[derive(Clone, Debug)]
@@ -89,4 +94,58 @@ pub struct Outcome {
     pub tests: Vec<TestResult>,
     pub findings: Vec<StrayFinding>,
     pub errors: Vec<Error>,
+    /// How many tests were left to another run, by `--partition` and the like.
+    pub deferred: usize,
+    /// Under `--run`, how the program ended.
+    pub program_exit: Option<Exit>,
+}
+
+/// How much of an outcome there was at some moment.
+#[derive(Clone, Copy)]
+pub struct Tally {
+    pub tests: usize,
+    outside: usize,
+}
+
+impl Outcome {
+    pub fn exit(&self) -> Exit {
+        let in_tests =
+            self.tests.iter().filter(|result| !result.findings.is_empty()).map(|result| result.checker);
+        let found = in_tests.chain(self.findings.iter().map(|stray| stray.checker));
+        let failed = self.tests.iter().any(|result| result.status.is_failure()).then_some(Exit::TestFailed);
+        // Of two equals the first wins, and a program's own code is to be passed on.
+        let exits =
+            self.program_exit.into_iter().chain(failed).chain(self.errors.iter().map(|error| error.exit));
+        exits
+            .chain(found.map(|checker| checker.tool().policy().engine.exit_on_finding()))
+            .fold(Exit::Success, Exit::or_worse)
+    }
+
+    /// Whether every test that was asked for was left to another run.
+    pub fn has_nothing_to_do(&self) -> bool {
+        self.deferred > 0 && self.tests.is_empty()
+    }
+
+    pub fn tally(&self) -> Tally {
+        Tally { tests: self.tests.len(), outside: self.findings.len() + self.errors.len() }
+    }
+
+    pub fn has_failed_since(&self, then: Tally) -> bool {
+        self.has_failed_outside_tests_since(then)
+            || self.tests[then.tests..].iter().any(|result| result.status.is_failure())
+    }
+
+    pub fn has_failed_outside_tests_since(&self, then: Tally) -> bool {
+        self.tally().outside > then.outside
+    }
+
+    /// Every finding as its tool wrote it, under the name of its test.
+    pub fn raw_reports(&self) -> String {
+        let in_tests = self
+            .tests
+            .iter()
+            .flat_map(|result| result.findings.iter().map(|finding| (&*result.test.id.0, finding)));
+        let all = in_tests.chain(self.findings.iter().map(|stray| ("outside any test", &stray.finding)));
+        all.map(|(owner, finding)| format!("# {owner}\n{}\n", finding.raw)).collect()
+    }
 }

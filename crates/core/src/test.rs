@@ -15,7 +15,7 @@ impl fmt::Display for TestId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Test {
     pub id: TestId,
     pub package: String,
@@ -28,7 +28,7 @@ pub struct Test {
 }
 
 /// The attributes that we honour. They are recognised by name, so users need no dependency.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Marks {
     /// From `@("...")`, or unit-threaded's `@Name("...")`.
     pub name: Option<String>,
@@ -48,7 +48,7 @@ pub struct Marks {
     pub flaky_tries: Option<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ExpectedFailure {
     Any,
     /// The unqualified name of the type that must be thrown.

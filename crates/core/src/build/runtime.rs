@@ -11,6 +11,7 @@ use crate::error::{Error, OnPath, Result};
 use crate::exit::Exit;
 use crate::host::{Host, write_file};
 use crate::process::Command;
+use crate::sync::side_by_side;
 use crate::toolchain::{Compiler, Family};
 
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/dub-templates/runtime");
@@ -68,11 +69,8 @@ impl Runtime {
         let sources = instrumentation.runtime.iter().chain([&CORE]).map(PathBuf::from).collect();
         // Ours goes last on the link line, which makes its module constructor the last to run.
         let units: Vec<_> = instrumentation.units.iter().cloned().chain([Unit { sources, flags }]).collect();
-        let objects: Vec<(Key, PathBuf)> = std::thread::scope(|scope| {
-            let jobs: Vec<_> =
-                units.iter().map(|unit| scope.spawn(|| object(setup.host, compiler, unit))).collect();
-            jobs.into_iter().map(|job| job.join().expect("compiling does not panic")).collect::<Result<_>>()
-        })?;
+        let objects = side_by_side(&units, |unit| object(setup.host, compiler, unit));
+        let objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
         let (keys, mut objects): (Vec<_>, Vec<_>) = objects.into_iter().unzip();
         for object in &objects {
             let wrap = |symbol| compiler.linker_flag(&format!("--wrap={symbol}"));

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
@@ -64,13 +63,16 @@ impl Command {
     }
 }
 
-/// As it would be typed into a shell.
-impl fmt::Display for Command {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let words = [self.program.as_os_str()].into_iter().chain(self.args.iter().map(OsString::as_os_str));
-        let words: Vec<_> = words.map(OsStr::to_string_lossy).collect();
-        f.write_str(&shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default())
-    }
+/// `words` as they would be typed into a shell.
+pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let quote = |word: &str| {
+        // shlex also quotes `=` and `#`, which are harmless inside an argument, and common in ours.
+        let tamed = word.replace(['=', '#'], "_");
+        let is_plain =
+            !word.starts_with(['#', '=']) && shlex::try_quote(&tamed).is_ok_and(|quoted| quoted == tamed);
+        if is_plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+    };
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
 pub struct Output {

@@ -7,6 +7,6 @@ pub mod protocol;
 mod supervisor;
 pub mod system;
 
-pub use command::{Command, Environment, Output};
+pub use command::{Command, Environment, Output, shell_words};
 pub use port::{Event, Port};
 pub use supervisor::{Child, Group, Supervisor};

@@ -116,7 +116,9 @@ impl Port {
 
     /// Forgets what a dead process left half said or unread, so that the port can serve another.
     pub fn reset(&mut self) {
-        let _ = self.commands.read(&mut self.buffer);
+        for mut pipe in [&self.commands, &self.events, &self.output] {
+            let _ = pipe.read(&mut self.buffer);
+        }
         self.messages.clear();
         self.partial_line.clear();
     }

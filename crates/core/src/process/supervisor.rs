@@ -7,8 +7,9 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
@@ -17,6 +18,7 @@ use super::{Command, Output, system};
 use crate::error::{Error, Result};
 use crate::exit::Exit;
 use crate::kept::Target;
+use crate::sync::lock;
 
 pub struct Supervisor {
     state: Arc<Mutex<State>>,
@@ -144,10 +146,6 @@ impl Supervisor {
     }
 }
 
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-}
-
 impl State {
     fn on_signal(&mut self, number: i32) {
         if let Some(program) = self.foreground {
@@ -192,6 +190,11 @@ impl Group<'_> {
     /// Signals the first process only.
     pub fn signal(&self, signal: Signal) {
         let _ = kill_process(self.pid, signal);
+    }
+
+    /// Returns when the first process has ended.
+    pub fn wait(&self) {
+        while poll(&mut [PollFd::new(&self.exited, PollFlags::IN)], None) == Err(rustix::io::Errno::INTR) {}
     }
 
     pub fn kill(&self) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use crate::checker::Checker;
-use crate::finding::{Finding, Frame, Owner, Role};
+use crate::finding::{Finding, Role, user_frame};
 use crate::outcome::Outcome;
 use crate::test::Test;
 
@@ -32,12 +32,6 @@ pub fn defects(outcome: &Outcome) -> Vec<Defect<'_>> {
         tests.extend(test.filter(|test| tests.last() != Some(test)));
     }
     defects
-}
-
-/// The innermost frame in the user's code.
-pub fn user_frame(frames: &[Frame]) -> Option<&Frame> {
-    let users = || frames.iter().filter(|frame| frame.owner == Owner::User);
-    users().find(|frame| frame.line.is_some()).or_else(|| users().next())
 }
 
 /// Where the faulty operations are. Where the memory came from is left out: each test brings its own.

@@ -7,10 +7,9 @@ use console::measure_text_width;
 use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, MietteDiagnostic};
 
 use super::advice::help;
-use super::defect::user_frame;
 use super::snippet::{Label, snippets};
 use super::text::printable;
-use crate::finding::{Finding, Frame, Owner, Role};
+use crate::finding::{Finding, Frame, Owner, Role, user_frame};
 use crate::test::Test;
 
 /// How many frames of a stack, and how many tests, are listed without `-v`.
@@ -39,7 +38,7 @@ impl Style {
         text
     }
 
-    fn paint(self) -> console::Style {
+    pub fn paint(self) -> console::Style {
         console::Style::new().force_styling(self.color)
     }
 }
@@ -48,14 +47,14 @@ impl Style {
 pub fn draw(finding: &Finding, tests: &[&Test], root: &Path, style: Style) -> String {
     let labels = finding.stacks.iter().filter(|stack| stack.role != Role::Context);
     let labels: Vec<_> = labels.filter_map(|stack| label(&stack.frames, &stack.label)).collect();
-    style.render(&MietteDiagnostic::new(printable(&headline(finding))))
+    style.render(&MietteDiagnostic::new(printable(&finding.headline())))
         + &snippets(&labels, root, style)
         + &draw_details(finding, tests, root, style)
 }
 
 /// The finding without its source, for places that show or link the source themselves.
 pub fn describe(finding: &Finding, tests: &[&Test], root: &Path) -> String {
-    format!("{}\n{}", printable(&headline(finding)), draw_details(finding, tests, root, Style::PLAIN))
+    format!("{}\n{}", printable(&finding.headline()), draw_details(finding, tests, root, Style::PLAIN))
 }
 
 fn draw_details(finding: &Finding, tests: &[&Test], root: &Path, style: Style) -> String {
@@ -83,10 +82,6 @@ fn draw_details(finding: &Finding, tests: &[&Test], root: &Path, style: Style) -
 /// Where a test threw, crashed or hung: the source with `what` as its label, then the stack.
 pub fn draw_place(frames: &[Frame], what: &str, root: &Path, style: Style) -> String {
     snippets(label(frames, what).as_slice(), root, style) + &draw_frames(frames, root, style)
-}
-
-pub fn headline(finding: &Finding) -> String {
-    format!("{}: {}", finding.kind, finding.message)
 }
 
 /// The test's id, and its name if it has one.

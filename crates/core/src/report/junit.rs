@@ -8,8 +8,9 @@ use std::time::Duration;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::finding::{Style, describe, draw_frames, headline, title};
+use super::finding::{Style, describe, draw_frames, title};
 use super::text::{printable, printable_lines};
+use crate::finding::Finding;
 use crate::outcome::{CheckerStatus, Outcome, Status, TestResult};
 
 /// The suite, and the class, of what happened outside any test.
@@ -63,7 +64,7 @@ fn test_case<'a>(result: &'a TestResult, root: &Path) -> Case<'a> {
         let reason = result.reason.clone().unwrap_or_else(|| "not run".to_owned());
         let mut detail = format!("{reason}\n{}", draw_frames(&result.stack, root, Style::PLAIN));
         detail.extend(result.findings.iter().map(|finding| describe(finding, &[], root)));
-        Verdict { element, message: result.findings.first().map_or(reason, headline), detail }
+        Verdict { element, message: result.findings.first().map_or(reason, Finding::headline), detail }
     });
     // Viewers merge cases of one class and name, so the checker is part of the class.
     let class = format!("{}.{}", result.checker.name(), result.test.module);
@@ -74,7 +75,7 @@ fn test_case<'a>(result: &'a TestResult, root: &Path) -> Case<'a> {
 fn outside_cases(outcome: &Outcome) -> Vec<Case<'_>> {
     let findings = outcome.findings.iter().map(|stray| {
         let detail = describe(&stray.finding, &[], &outcome.root);
-        (stray.checker.name(), Verdict { element: "failure", message: headline(&stray.finding), detail })
+        (stray.checker.name(), Verdict { element: "failure", message: stray.finding.headline(), detail })
     });
     let errors = outcome.errors.iter().map(|error| {
         let detail = error.detail.clone().unwrap_or_default();

@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::defect::{defects, user_frame};
-use super::finding::headline;
+use super::defect::defects;
 use crate::checker::Checker;
-use crate::finding::Finding;
+use crate::finding::{Finding, user_frame};
 use crate::outcome::{Outcome, Status};
 use crate::test::Test;
 
@@ -26,7 +25,7 @@ pub(super) fn problems(outcome: &Outcome) -> Vec<Problem<'_>> {
         Problem {
             checker: defect.checker,
             kind: &finding.kind,
-            message: headline(finding),
+            message: finding.headline(),
             place: finding.file.as_deref().zip(finding.line).or(in_test),
             finding: Some(finding),
             tests: defect.tests,

@@ -1,1 +1,5 @@
-fn main() {}
+use dub_sanitize_core::cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main::<cli::DubSanitize>()
+}

@@ -5,6 +5,17 @@ import core.sys.linux.elf : PT_LOAD;
 import core.sys.linux.link : dl_iterate_phdr, dl_phdr_info;
 import dubsan.core.port;
 
+/// A unittest, or the lambda in which unit-threaded wraps one.
+alias Test = void function(void* context);
+
+void invoke(Test test)
+{
+    // The lambda reads no variable, but may walk the chain of enclosing frames. Here every link leads back.
+    void*[8] frames;
+    frames[] = frames.ptr;
+    test(frames.ptr);
+}
+
 nothrow @nogc:
 
 /// A place in the program or in a shared library.

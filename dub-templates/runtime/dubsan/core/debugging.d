@@ -2,20 +2,20 @@
 module dubsan.core.debugging;
 
 import core.stdc.stdlib : getenv, strtoull;
-import dubsan.core.code : addressOf;
+import dubsan.core.code : Test, addressOf, invoke;
 
 /// The test that `DUB_SANITIZE_DEBUG` names by object and offset, or null.
-void function() debuggedTest()
+Test debuggedTest()
 {
     const(char)* place = getenv("DUB_SANITIZE_DEBUG");
     if (!place) return null;
     const object = cast(size_t) strtoull(place, &place, 10);
-    return cast(void function()) addressOf(object, cast(size_t) strtoull(place, null, 10));
+    return cast(Test) addressOf(object, cast(size_t) strtoull(place, null, 10));
 }
 
 /// Returns an exit status. What the test throws is left for druntime to print.
-int callAlone(void function() test)
+int callAlone(Test test)
 {
-    test();
+    test.invoke();
     return 0;
 }

@@ -6,7 +6,7 @@ import core.stdc.stdio : _IOLBF, fflush, setvbuf, stdout;
 import core.sys.posix.pthread : pthread_atfork;
 import core.sys.posix.unistd : _exit, getpid;
 import dubsan.core.checker;
-import dubsan.core.code : addressOf;
+import dubsan.core.code : Test, addressOf, invoke;
 import dubsan.core.coverage;
 import dubsan.core.endings;
 import dubsan.core.port;
@@ -37,8 +37,6 @@ Sequel work()
 
 private:
 
-alias Test = void function();
-
 void runTest(Test test)
 {
     __gshared bool lineBuffered; // as on a terminal, so that a crash loses no finished line
@@ -55,12 +53,12 @@ void runTest(Test test)
 
 pragma(inline, false) void call(Test test)
 {
-    version (D_BetterC) test();
+    version (D_BetterC) test.invoke();
     else
     {
         import dubsan.core.thrown : sendThrown;
 
-        try test();
+        try test.invoke();
         catch (Throwable thrown)
         {
             if (!speaksForTest) leaveChild(1);

@@ -1,0 +1,152 @@
+//! Finds exactly the tests that druntime would run, in its order, in the linked binary.
+//!
+//! Each module's `ModuleInfo.unitTest` is a function that calls its tests, or the test itself when there
+//! is one. Where the tests cannot be told apart, the module runs as one test: never fewer.
+
+mod code;
+mod naming;
+mod runner;
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use memmap2::Mmap;
+pub use naming::Namer;
+pub use runner::Runner;
+use serde::{Deserialize, Serialize};
+
+use crate::cache::{Cache, Key, Stamp};
+use crate::error::{Error, OnPath, Result};
+use crate::process::protocol::{Entry, Module};
+use crate::symbolize::Symbolizer;
+use crate::test::Test;
+use code::{Code, Function};
+
+/// A test, and the function to call for it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Case {
+    pub test: Arc<Test>,
+    pub entry: Entry,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Discovery {
+    pub cases: Vec<Case>,
+    pub runner: Runner,
+}
+
+/// A test binary, and what it said of itself when it started.
+#[derive(Hash)]
+pub struct Binary<'a> {
+    pub path: &'a Path,
+    pub root: &'a Path,
+    pub package: &'a str,
+    /// `None` without druntime, where the tests are found by their names.
+    pub modules: Option<&'a [Module]>,
+    pub replaces_runner: bool,
+    /// Whether its `main` may be the test suite.
+    pub main_may_test: bool,
+    /// A symbol that it must have, or the checker's flags did not reach the compiler.
+    pub proof: Option<&'a str>,
+}
+
+pub fn discover(cache: &Cache, binary: &Binary, symbolizer: &mut Symbolizer) -> Result<Discovery> {
+    cache.remember(Key::of(("tests", Stamp::of(binary.path), binary)), || {
+        let data = map(binary.path)?;
+        let code = parse(&data, binary.path)?;
+        if let Some(proof) = binary.proof.filter(|proof| !code.mentions(proof)) {
+            return Err(Error::unavailable(format!(
+                "{} is not instrumented: it lacks {proof}",
+                binary.path.display()
+            ))
+            .with_help("check that no build command of the recipe strips or replaces the binary"));
+        }
+        let namer = Namer::new(binary.root, binary.package);
+        let mut search = Search { binary, code: &code, symbolizer, namer };
+        let mut cases = match binary.modules {
+            Some(modules) => modules.iter().flat_map(|module| search.cases_of(module)).collect(),
+            None => search.cases_by_name(),
+        };
+        let runner = match binary.replaces_runner {
+            true => runner::recognise(&code, &mut cases),
+            false if cases.is_empty() && binary.main_may_test && runner::main_does_work(&code) => Runner::Own,
+            false => Runner::Druntime,
+        };
+        Ok(Discovery { cases, runner })
+    })
+}
+
+/// Fails for a script, whose interpreter a checker would check in its place.
+pub fn check_is_program(path: &Path) -> Result<()> {
+    parse(&map(path)?, path).map(drop)
+}
+
+fn map(path: &Path) -> Result<Mmap> {
+    // SAFETY: linkers and dub replace a binary rather than write into it.
+    File::open(path).and_then(|file| unsafe { Mmap::map(&file) }).on("read", path)
+}
+
+fn parse<'a>(data: &'a [u8], path: &Path) -> Result<Code<'a>> {
+    Code::parse(data)
+        .map_err(|cause| Error::unavailable(format!("{} is not a compiled program: {cause}", path.display())))
+}
+
+struct Search<'a> {
+    binary: &'a Binary<'a>,
+    code: &'a Code<'a>,
+    symbolizer: &'a mut Symbolizer,
+    namer: Namer<'a>,
+}
+
+impl<'a> Search<'a> {
+    fn cases_of(&mut self, module: &Module) -> Vec<Case> {
+        // In a shared library, some calls go through a table that hides their targets.
+        let function = self.code.at(module.entry.offset).filter(|_| module.entry.object == 0);
+        if let Some(tests) = function.and_then(|function| self.tests_behind(function)) {
+            return tests.into_iter().filter_map(|test| self.case(Some(&module.name), test)).collect();
+        }
+        let place =
+            function.and_then(|function| self.symbolizer.first_line(self.binary.path, function.range()));
+        let test = self.namer.group(&module.name, "all", place.and_then(|place| place.file));
+        vec![Case { test: Arc::new(test), entry: module.entry }]
+    }
+
+    fn tests_behind(&mut self, function: Function<'a>) -> Option<Vec<Function<'a>>> {
+        let is_test = |function: &Function| naming::position(function.name).is_some();
+        // LDC gives its own function no line; the others give it one. Any more is a test that was inlined.
+        let own_lines = match function.name {
+            name if name.ends_with("10__unittestZ") => 0,
+            name if name.ends_with("9__modtestFZv") => 1,
+            _ => return is_test(&function).then(|| vec![function]),
+        };
+        let mut lines: Vec<u32> =
+            self.symbolizer.rows(self.binary.path, function.range()).map(|row| row.1).collect();
+        lines.dedup();
+        let tests: Vec<_> = self.code.calls(function).collect();
+        (lines.len() <= own_lines && !tests.is_empty() && tests.iter().all(is_test)).then_some(tests)
+    }
+
+    fn cases_by_name(&mut self) -> Vec<Case> {
+        let is_test = |name: &str| {
+            let after = name.rsplit_once("__unittest_L").map_or("?", |(_, after)| after);
+            let kind = after.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_' || c == 'C');
+            // What follows the name is a plain function type, where something nested would have its own name.
+            kind.is_empty()
+                || kind.strip_suffix("Zv").is_some_and(|kind| !kind.contains(|c: char| c.is_ascii_digit()))
+        };
+        let tests = self.code.functions().filter(|function| is_test(function.name));
+        let mut cases: Vec<_> = tests.filter_map(|test| self.case(None, test)).collect();
+        cases.sort_by(|a, b| (&a.test.module, a.test.line).cmp(&(&b.test.module, b.test.line)));
+        cases
+    }
+
+    fn case(&mut self, module: Option<&str>, function: Function) -> Option<Case> {
+        let (line, column) = naming::position(function.name)?;
+        let place = self.symbolizer.first_line(self.binary.path, function.range()).unwrap_or_default();
+        // The symbol of a mixed-in test counts the mixin's own lines, past those of the file.
+        let line = place.line.map_or(line, |first| first.min(line));
+        let test = self.namer.test(module, place.file, line, column);
+        Some(Case { test: Arc::new(test), entry: Entry { object: 0, offset: function.address } })
+    }
+}

@@ -1,0 +1,46 @@
+//! `--binary`: checks a program that is already built, with no dub and no compiler.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Options;
+use super::recorder::Recorder;
+use crate::checker::{Checker, Setup, Subject};
+use crate::discover::Namer;
+use crate::error::{Error, OnPath, Result};
+use crate::host::Host;
+use crate::process::Command;
+use crate::run::{Judge, Run, Streams};
+use crate::symbolize::Symbolizer;
+
+pub fn check(
+    host: &Host,
+    options: &Options,
+    recorder: &Recorder,
+    checker: Checker,
+    binary: &Path,
+) -> Result<()> {
+    let as_usage = |error: Error| Error::usage(error.message);
+    let root = options.request.root.as_deref().unwrap_or(Path::new("."));
+    let root = root.canonicalize().on("open", root).map_err(as_usage)?;
+    let program = std::path::absolute(binary).on("open", binary).map_err(as_usage)?;
+    crate::discover::check_is_program(&program).map_err(as_usage)?;
+    recorder.outcome().root = root.clone();
+
+    let setup = Setup { host, checker, checking: &options.checking, subject: Subject::Prebuilt };
+    if let Err(error) = setup.engine().programs() {
+        recorder.unavailable(checker.name(), error);
+        return Ok(());
+    }
+    let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    recorder.begin(checker, &format!("{name}, as it was built"));
+    recorder.unchecked("GC memory, and single tests: a prebuilt binary runs whole, with the stock collector");
+    let streams = if options.request.program { recorder.hand_over_terminal() } else { Streams::Captured };
+    let judge = Judge::new(checker, Symbolizer::new(&root));
+    let command = Command::new(program).args(&options.arguments).in_folder(&root);
+    let run = Run::new(setup, command, streams, &options.scheduling, &judge, recorder)?;
+    let namer = Namer::new(&root, &name);
+    let exit = run.prebuilt(&Arc::new(namer.group(&name, "main", None)), namer)?;
+    recorder.outcome().program_exit = options.request.program.then_some(exit);
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! The text of a run for people: a line for each test, then what went wrong, then a summary.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use miette::MietteDiagnostic;
+
+use super::defect::defects;
+use super::finding::{Style, draw, draw_place, title};
+use super::text::{printable, printable_lines};
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::outcome::{Outcome, Status, TestResult};
+
+const STATUSES: [(Status, &str, &str); 6] = [
+    (Status::Passed, "PASS", "passed"),
+    (Status::Failed, "FAIL", "failed"),
+    (Status::Crashed, "CRASH", "crashed"),
+    (Status::TimedOut, "TIMEOUT", "timed out"),
+    (Status::Skipped, "SKIP", "skipped"),
+    (Status::NotRun, "NOT RUN", "not run"),
+];
+
+pub fn result_line(result: &TestResult, style: Style) -> String {
+    let why = result.reason.as_ref().filter(|_| result.status == Status::Skipped);
+    let why = why.map_or(String::new(), |reason| format!(" ({})", printable(reason)));
+    let time = style.paint().dim().apply_to(format!("{:7.3}s", result.duration.as_secs_f64()));
+    format!("{:>7} {time}  {}{why}\n", badge(result.status, style), printable(&title(&result.test)))
+}
+
+/// A labelled remark, wrapped under its own start.
+pub fn remark(label: &str, text: &str, style: Style) -> String {
+    let (head, text) = (format!("{label}: "), printable_lines(text));
+    let options =
+        textwrap::Options::new(style.width).initial_indent(&head).subsequent_indent("  ").break_words(false);
+    let wrapped = textwrap::fill(
+        &text,
+        options
+            .word_separator(textwrap::WordSeparator::AsciiSpace)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation),
+    );
+    format!("{}{}\n", style.paint().yellow().apply_to(&head), wrapped.get(head.len()..).unwrap_or_default())
+}
+
+/// The tool's own words first, as it wrote them, then ours.
+pub fn error(error: &Error, style: Style) -> String {
+    let mut diagnostic = MietteDiagnostic::new(printable_lines(&error.message));
+    diagnostic.help = error.help.as_deref().map(printable_lines);
+    error.detail.as_ref().map_or(String::new(), |detail| printable_lines(detail) + "\n")
+        + &style.render(&diagnostic)
+}
+
+/// Each defect once, then each failure with the command that `rerun` gives for it.
+pub fn problems(
+    outcome: &Outcome,
+    rerun: impl Fn(&TestResult) -> String,
+    style: Style,
+) -> impl Iterator<Item = String> {
+    let root = &outcome.root;
+    let drawn = defects(outcome).into_iter().map(move |defect| {
+        let place = if defect.tests.is_empty() { "  outside any test\n" } else { "" };
+        format!("\n{}{place}", draw(defect.finding, &defect.tests, root, style))
+    });
+    let failures = outcome.tests.iter().filter(|result| result.status.is_failure());
+    drawn.chain(failures.map(move |result| failure(result, &rerun(result), root, style)))
+}
+
+fn failure(result: &TestResult, rerun: &str, root: &Path, style: Style) -> String {
+    let heading = style.paint().bold().apply_to(printable(&title(&result.test)).into_owned());
+    let mut text = format!("\n{} {heading}\n", badge(result.status, style));
+    text += &indented(result.reason.as_deref().unwrap_or_default(), "  ");
+    // A crash that the checker reported has been drawn already.
+    if !result.stack.is_empty() && (result.findings.is_empty() || result.status != Status::Crashed) {
+        let what = match result.status {
+            Status::Crashed => "ended here",
+            Status::TimedOut => "was here",
+            _ => "thrown here",
+        };
+        text += &draw_place(&result.stack, what, root, style);
+    }
+    if !result.output.is_empty() {
+        let _ = write!(
+            text,
+            "  {}\n{}",
+            style.paint().bold().apply_to("output:"),
+            indented(&result.output, "    ")
+        );
+    }
+    text + &format!("  {} {}\n", style.paint().dim().apply_to("rerun:"), printable(rerun))
+}
+
+pub fn summary(outcome: &Outcome, elapsed: Duration, style: Style) -> String {
+    let count = |status| outcome.tests.iter().filter(|result| result.status == status).count();
+    let counts =
+        STATUSES.iter().map(|(status, _, word)| (count(*status), word)).filter(|(count, _)| *count > 0);
+    let mut parts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
+    parts.push(plural(defects(outcome).len(), "finding"));
+    parts.extend((!outcome.errors.is_empty()).then(|| plural(outcome.errors.len(), "error")));
+    let paint = style.paint().bold();
+    let paint = if outcome.exit() == Exit::Success { paint.green() } else { paint.red() };
+    let tests = paint.apply_to(plural(outcome.tests.len(), "test"));
+    format!("\n{tests} in {:.1}s: {}\n", elapsed.as_secs_f64(), parts.join(", "))
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn badge(status: Status, style: Style) -> console::StyledObject<&'static str> {
+    let paint = match status {
+        Status::Passed => style.paint().green(),
+        Status::Skipped | Status::NotRun => style.paint().yellow(),
+        _ => style.paint().red().bold(),
+    };
+    paint.apply_to(STATUSES.iter().find(|(known, ..)| *known == status).map_or("", |(_, badge, _)| badge))
+}
+
+fn indented(text: &str, indent: &str) -> String {
+    printable_lines(text).lines().flat_map(|line| [indent, line, "\n"]).collect()
+}

@@ -1,0 +1,84 @@
+//! `--format json`: one document, whose shape scripts rely on.
+
+use std::io;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::checker::Checker;
+use crate::error::Error;
+use crate::finding::{Finding, Frame};
+use crate::outcome::{CheckerResult, Outcome, Status, StrayFinding, TestResult};
+use crate::test::TestId;
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    exit_code: u8,
+    checkers: &'a [CheckerResult],
+    errors: Vec<String>,
+    tests: Vec<Entry<'a>>,
+    findings: &'a [StrayFinding],
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    id: &'a TestId,
+    name: Option<&'a str>,
+    package: &'a str,
+    checker: Checker,
+    file: Option<&'a Path>,
+    line: Option<u32>,
+    status: Status,
+    reason: Option<&'a str>,
+    duration_ms: f64,
+    findings: &'a [Finding],
+    stack: &'a [Frame],
+    output: &'a str,
+}
+
+pub fn write(outcome: &Outcome, out: impl io::Write) -> io::Result<()> {
+    let document = Document {
+        schema: SCHEMA,
+        exit_code: outcome.exit().code(),
+        checkers: &outcome.checkers,
+        errors: outcome.errors.iter().map(in_full).collect(),
+        tests: outcome.tests.iter().map(entry).collect(),
+        findings: &outcome.findings,
+    };
+    write_document(&document, out)
+}
+
+pub fn write_document(document: &impl Serialize, mut out: impl io::Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut out, document)?;
+    writeln!(out).and_then(|()| out.flush())
+}
+
+pub fn in_full(error: &Error) -> String {
+    [Some(&error.message), error.detail.as_ref(), error.help.as_ref()]
+        .into_iter()
+        .flatten()
+        .cloned()
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+fn entry(result: &TestResult) -> Entry<'_> {
+    let test = &result.test;
+    Entry {
+        id: &test.id,
+        name: test.marks.name.as_deref(),
+        package: &test.package,
+        checker: result.checker,
+        file: test.file.as_deref(),
+        line: test.line,
+        status: result.status,
+        reason: result.reason.as_deref(),
+        duration_ms: result.duration.as_micros() as f64 / 1000.0,
+        findings: &result.findings,
+        stack: &result.stack,
+        output: &result.output,
+    }
+}

@@ -1,0 +1,158 @@
+//! Turns what was observed into a verdict.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use super::observation::{Ending, Observation};
+use crate::checker::Checker;
+use crate::error::Error;
+use crate::exit::Exit;
+use crate::finding::{Category, Finding, Role};
+use crate::outcome::{Status, TestResult};
+use crate::process::protocol::Thrown;
+use crate::symbolize::Symbolizer;
+use crate::sync::lock;
+use crate::test::{ExpectedFailure, Test};
+
+pub struct Judge {
+    pub checker: Checker,
+    pub symbolizer: Mutex<Symbolizer>,
+}
+
+impl Judge {
+    pub fn new(checker: Checker, symbolizer: Symbolizer) -> Self {
+        Self { checker, symbolizer: Mutex::new(symbolizer) }
+    }
+
+    /// Symbolizes `findings`, and leaves those that count.
+    pub fn examine(&self, findings: &mut Vec<Finding>) {
+        findings.iter_mut().for_each(|finding| lock(&self.symbolizer).finding(finding));
+        // helgrind and DRD report `x++` once as a read and once as a write.
+        let mut known = HashSet::new();
+        findings.retain(|finding| finding.stacks.is_empty() || known.insert(places(finding)));
+    }
+
+    /// `expected` is the failure that the test's own runner would take for a pass.
+    pub fn verdict(
+        &self,
+        test: &Arc<Test>,
+        mut seen: Observation,
+        expected: Option<&ExpectedFailure>,
+    ) -> TestResult {
+        // A failed assert skips destructors, so what it leaks says nothing about the code.
+        if expected.is_none() && seen.thrown.first().is_some_and(is_failed_check) {
+            seen.findings.retain(|finding| finding.category != Category::Leak);
+        }
+        self.examine(&mut seen.findings);
+        let (status, reason) = decide(&seen, expected);
+        let mut result = TestResult::new(test.clone(), self.checker, status, reason);
+        (result.duration, result.findings) = (seen.duration, seen.findings);
+        if status.is_failure() {
+            (result.stack, result.output) = (lock(&self.symbolizer).stack(&seen.frames), seen.output);
+        }
+        result
+    }
+
+    /// The error, if any, in a step outside the tests that should have come to the `expected` end.
+    pub fn fault(&self, step: &str, seen: &Observation, expected: Ending) -> Option<Error> {
+        if let Some(error) = breakdown(self.checker, seen) {
+            return Some(error);
+        }
+        let how = seen
+            .ending_in_words()
+            .filter(|_| seen.ending != expected && seen.ending != Ending::Interrupted)?;
+        let frames = lock(&self.symbolizer).stack(&seen.frames);
+        let place = crate::finding::user_frame(&frames).and_then(|frame| frame.file.as_ref().zip(frame.line));
+        let place = place.map_or(String::new(), |(file, line)| format!(" at {}:{line}", file.display()));
+        Some(
+            Error::new(Exit::TestFailed, format!("outside any test, {step} {how}{place}"))
+                .with_detail(&seen.output),
+        )
+    }
+}
+
+/// The checker's own failure, as an error: what ran was not checked.
+pub fn breakdown(checker: Checker, seen: &Observation) -> Option<Error> {
+    let words = seen.breakdown.as_ref()?;
+    let error = Error::unavailable(format!("the {checker} checker itself failed: {words}"));
+    Some(error.with_detail(&seen.output).with_help(checker.tool().policy().engine.remedy()))
+}
+
+fn places(finding: &Finding) -> impl std::hash::Hash + Eq + use<> {
+    let stacks = finding.stacks.iter().enumerate();
+    let telling =
+        stacks.filter(|(index, stack)| *index == 0 || matches!(stack.role, Role::Access | Role::Free));
+    let frames = telling.flat_map(|(_, stack)| &stack.frames);
+    (finding.category, frames.map(|frame| (frame.symbol.clone(), frame.line)).collect::<Vec<_>>())
+}
+
+fn is_failed_check(thrown: &Thrown) -> bool {
+    thrown.type_name.starts_with("core.exception.") && thrown.type_name.ends_with("Error")
+}
+
+fn decide(seen: &Observation, expected: Option<&ExpectedFailure>) -> (Status, Option<String>) {
+    let found = seen.findings.first().map(Finding::headline);
+    let failure = match seen.ending {
+        Ending::Returned => unmet_expectation(&seen.thrown, expected),
+        // Without druntime, a failed assert cannot unwind.
+        Ending::Exited(_) if !seen.thrown.is_empty() => unmet_expectation(&seen.thrown, None),
+        Ending::Halted if found.is_none() => {
+            return (Status::Skipped, Some("cut short by a suppressed finding".into()));
+        }
+        Ending::Interrupted if found.is_none() => return (Status::NotRun, seen.ending_in_words()),
+        Ending::Halted | Ending::Interrupted => None,
+        Ending::TimedOut(_) => return (Status::TimedOut, seen.ending_in_words()),
+        Ending::Exited(_) | Ending::Signalled(_) | Ending::Vanished => {
+            return (Status::Crashed, seen.ending_in_words());
+        }
+    };
+    failure.or(found).map_or((Status::Passed, None), |reason| (Status::Failed, Some(reason)))
+}
+
+fn unmet_expectation(chain: &[Thrown], expected: Option<&ExpectedFailure>) -> Option<String> {
+    let describe =
+        |link: &Thrown| format!("{}@{}({}): {}", link.type_name, link.file, link.line, link.message);
+    let threw = || chain.iter().map(describe).collect::<Vec<_>>().join("\n");
+    match (chain.first(), expected) {
+        (None, None) | (Some(_), Some(ExpectedFailure::Any)) => None,
+        (None, Some(_)) => Some("passed, but is marked as one that should fail".into()),
+        (Some(_), None) => Some(threw()),
+        (Some(thrown), Some(ExpectedFailure::With(name))) => {
+            let is_right =
+                thrown.type_name.split('!').next().and_then(|path| path.rsplit('.').next()) == Some(name);
+            (!is_right).then(|| format!("should fail with {name}, but threw {}", threw()))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn status(ending: Ending, threw: bool, found: bool, expected: Option<ExpectedFailure>) -> Status {
+        let thrown =
+            Thrown { type_name: "shop.Empty".into(), file: "a.d".into(), line: 1, message: String::new() };
+        let finding = Finding::new(Category::Memory, "kind", "message");
+        let (thrown, findings) =
+            (Vec::from_iter(threw.then_some(thrown)), Vec::from_iter(found.then_some(finding)));
+        decide(&Observation { ending, thrown, findings, ..Observation::default() }, expected.as_ref()).0
+    }
+
+    #[test]
+    fn only_a_clean_return_is_a_pass() {
+        assert_eq!(status(Ending::Returned, false, false, None), Status::Passed);
+        assert_eq!(status(Ending::Returned, false, true, None), Status::Failed);
+        assert_eq!(status(Ending::Exited(0), false, false, None), Status::Crashed);
+        assert_eq!(status(Ending::Halted, false, false, None), Status::Skipped);
+        assert_eq!(status(Ending::Interrupted, false, true, None), Status::Failed);
+    }
+
+    #[test]
+    fn an_expected_failure_excuses_a_throw_of_its_type_and_nothing_else() {
+        let with = |name: &str| Some(ExpectedFailure::With(name.into()));
+        assert_eq!(status(Ending::Returned, true, false, with("Empty")), Status::Passed);
+        assert_eq!(status(Ending::Returned, true, false, with("Full")), Status::Failed);
+        assert_eq!(status(Ending::Returned, false, false, Some(ExpectedFailure::Any)), Status::Failed);
+        assert_eq!(status(Ending::Returned, true, true, Some(ExpectedFailure::Any)), Status::Failed);
+    }
+}

@@ -1,0 +1,175 @@
+//! Runs a built binary under its checker: test by test, or whole.
+
+mod debug;
+mod emulation;
+mod judge;
+mod observation;
+mod pool;
+mod process;
+mod reports;
+mod schedule;
+mod whole;
+
+use std::time::Duration;
+
+pub use debug::debug;
+pub use judge::Judge;
+pub use pool::Streams;
+pub use process::Startup;
+pub use schedule::Job;
+
+use crate::checker::{Checker, Destination, Setup};
+use crate::error::{Error, Result};
+use crate::finding::Finding;
+use crate::outcome::TestResult;
+use crate::process::Command;
+use crate::process::protocol::Order;
+use crate::test::Test;
+use observation::{Ending, Observation};
+use pool::{Pool, Recipe};
+use process::{Process, Watch};
+
+const NOTICE_AFTER: Duration = Duration::from_secs(30);
+const KILL_AFTER: Duration = Duration::from_secs(300);
+
+/// However short the limit for a test, starting and stopping get this long.
+const LEAST_PATIENCE: Duration = Duration::from_secs(5);
+
+/// The user's choices about how to run.
+#[derive(Clone, Debug, Default)]
+pub struct Scheduling {
+    /// `None` for one worker, or every core where the tests are independent.
+    pub jobs: Option<usize>,
+    pub isolate: bool,
+    pub timeout: Option<Duration>,
+    /// Rounds after the first.
+    pub extra_rounds: u32,
+    pub shuffle: Option<u64>,
+    pub stream_output: bool,
+}
+
+/// Hears of a run as it goes, from any thread.
+pub trait Observer: Sync {
+    fn judged(&self, result: TestResult);
+    /// A finding outside any test.
+    fn stray(&self, checker: Checker, finding: Finding);
+    fn error(&self, error: Error);
+    fn slow(&self, _test: &Test, _elapsed: Duration) {}
+    fn printed(&self, _bytes: &[u8]) {}
+    fn note(&self, _text: &str) {}
+    /// Whether to start no more tests.
+    fn has_seen_enough(&self) -> bool {
+        false
+    }
+}
+
+/// One binary under one checker.
+pub struct Run<'a> {
+    setup: Setup<'a>,
+    program: Command,
+    scheduling: &'a Scheduling,
+    streams: Streams,
+    judge: &'a Judge,
+    observer: &'a dyn Observer,
+    pool: Pool<'a>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        setup: Setup<'a>,
+        program: Command,
+        streams: Streams,
+        scheduling: &'a Scheduling,
+        judge: &'a Judge,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let (folder, engine) = (setup.host.new_folder("run")?, setup.engine());
+        let launch = setup.launch(program.clone(), Destination::Folder(&folder))?;
+        launch.notes.iter().for_each(|note| observer.note(note));
+        let patience = (streams == Streams::Captured).then(|| patience(&setup, scheduling));
+        let recipe = Recipe {
+            command: launch.command,
+            program: program.program.clone(),
+            engine,
+            folder,
+            streams,
+            patience,
+        };
+        Ok(Self { setup, program, scheduling, streams, judge, observer, pool: Pool::new(setup.host, recipe) })
+    }
+
+    /// Starts the binary and lets the module constructors run.
+    pub fn start(&self) -> Result<Startup> {
+        let (startup, seen) = self.watch_step(|watch| self.pool.start(watch))?;
+        self.setup.host.supervisor.check_stopped()?;
+        if !startup.answered && seen.findings.is_empty() && seen.breakdown.is_none() {
+            let how = seen.ending_in_words().unwrap_or_default();
+            return Err(Error::unavailable(format!(
+                "{} {how} before our runtime answered",
+                self.program.program.display()
+            ))
+            .with_detail(seen.output)
+            .with_help(self.setup.engine().remedy()));
+        }
+        self.account_for("a module constructor", seen, Ending::Returned).map(|()| startup)
+    }
+
+    /// Runs the module destructors, once, in `seat`'s worker if there is one.
+    fn finish(&self, mut seat: Option<Process<'a>>) -> Result<()> {
+        let seen = self.watch_step(|watch| self.pool.perform(&mut seat, Order::Finish, watch))?;
+        self.account_for(
+            "a module destructor, or a thread that a test left running,",
+            seen,
+            Ending::Exited(0),
+        )
+    }
+
+    /// Passes on the findings of a step outside the tests, and fails unless it came to the `expected` end.
+    fn account_for(&self, step: &str, seen: Observation, expected: Ending) -> Result<()> {
+        let fault = self.judge.fault(step, &seen, expected);
+        self.pass_on(seen.findings);
+        fault.map_or(Ok(()), Err)
+    }
+
+    fn pass_on(&self, mut strays: Vec<Finding>) {
+        self.judge.examine(&mut strays);
+        strays.into_iter().for_each(|finding| self.observer.stray(self.judge.checker, finding));
+    }
+
+    fn watch_step<T>(&self, step: impl FnOnce(Watch) -> T) -> T {
+        let limit = (self.streams == Streams::Captured).then(|| patience(&self.setup, self.scheduling));
+        self.streaming(Watch { limit, ..Watch::default() }, step)
+    }
+
+    /// Watches `test`, which may stand for `count` tests.
+    fn watch_test<T>(&self, test: &Test, count: u32, step: impl FnOnce(Watch) -> T) -> T {
+        let scale = self.setup.engine().patience().saturating_mul(count.max(1));
+        let captured = self.streams == Streams::Captured;
+        let slow = || self.observer.slow(test, NOTICE_AFTER * scale);
+        let limit = self.scheduling.timeout.or(captured.then(|| KILL_AFTER * scale));
+        self.streaming(
+            Watch { limit, notice: captured.then_some((NOTICE_AFTER * scale, &slow)), stream: None },
+            step,
+        )
+    }
+
+    fn streaming<T>(&self, watch: Watch, step: impl FnOnce(Watch) -> T) -> T {
+        let stream = |bytes: &[u8]| self.observer.printed(bytes);
+        step(Watch { stream: self.scheduling.stream_output.then_some(&stream), ..watch })
+    }
+}
+
+/// No way out of a run, an error included, loses a report.
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        match self.pool.close() {
+            Ok(strays) => self.pass_on(strays),
+            Err(error) => self.observer.error(error),
+        }
+    }
+}
+
+fn patience(setup: &Setup, scheduling: &Scheduling) -> Duration {
+    let scale = setup.engine().patience();
+    scheduling.timeout.map_or(KILL_AFTER * scale, |limit| limit.max(LEAST_PATIENCE * scale))
+}

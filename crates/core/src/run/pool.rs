@@ -1,0 +1,250 @@
+//! Supplies workers for one binary under one checker.
+//!
+//! The binary starts once, as the server, and workers are forks of it. Where a fork would be no faithful
+//! copy, each worker is started afresh instead.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::sync::Mutex;
+use std::time::Duration;
+use std::{fs, io};
+
+use rustix::process::Pid;
+
+use super::observation::{Ending, Observation};
+use super::process::{Handle, Process, Startup, Watch};
+use super::reports::Reports;
+use crate::checker::Engine;
+use crate::error::{Error, OnPath, Result};
+use crate::exit::Exit;
+use crate::finding::{Category, Finding};
+use crate::host::Host;
+use crate::process::protocol::{Message, Order};
+use crate::process::{Command, Port};
+use crate::sync::lock;
+
+/// Where a process's input and output go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Streams {
+    Captured,
+    Terminal,
+    /// The terminal, but with standard output sent to standard error, since ours carries a report.
+    TerminalButStdout,
+}
+
+pub struct Recipe {
+    pub command: Command,
+    /// The test binary, which `command` may run under a tool.
+    pub program: PathBuf,
+    pub engine: Engine,
+    /// Where `command` sends its reports. The ports go there too.
+    pub folder: PathBuf,
+    pub streams: Streams,
+    /// For module constructors, and for the server's answers.
+    pub patience: Option<Duration>,
+}
+
+pub struct Pool<'a> {
+    host: &'a Host,
+    recipe: Recipe,
+    reports: Reports,
+    server: Mutex<Option<Process<'a>>>,
+    spare_ports: Mutex<Vec<Port>>,
+    /// Findings that belong to no order.
+    strays: Mutex<Vec<Finding>>,
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(host: &'a Host, recipe: Recipe) -> Self {
+        let reports = Reports::new(recipe.folder.clone());
+        Self {
+            host,
+            recipe,
+            reports,
+            server: Mutex::default(),
+            spare_ports: Mutex::default(),
+            strays: Mutex::default(),
+        }
+    }
+
+    /// Starts the server, and watches it up to its first order. A binary without our runtime runs to its end.
+    pub fn start(&self, watch: Watch) -> Result<(Startup, Observation)> {
+        let mut server = Some(self.spawn()?);
+        let (startup, seen) = self.observe(&mut server, watch)?;
+        *lock(&self.server) = server;
+        Ok((startup, seen))
+    }
+
+    /// Has the worker in `seat` carry out `order`. An empty seat gets a new worker, and one that dies is
+    /// emptied.
+    pub fn perform(&self, seat: &mut Option<Process<'a>>, order: Order, watch: Watch) -> Result<Observation> {
+        let worker = match seat {
+            Some(worker) => worker,
+            None => seat.insert(self.worker(matches!(order, Order::RunOwnWay))?),
+        };
+        worker.port.send(order)?;
+        Ok(self.observe(seat, watch)?.1)
+    }
+
+    /// Kills the worker in `seat`, and all that it started.
+    pub fn retire(&self, seat: &mut Option<Process<'a>>) -> Result<()> {
+        let Some(worker) = seat.take() else { return Ok(()) };
+        let pid = worker.handle.group().pid();
+        self.end(worker)?;
+        lock(&self.strays).extend(self.recipe.engine.findings(&self.reports.take(pid)?));
+        self.reports.close(pid).map(drop)
+    }
+
+    /// Ends the server, and returns the findings that no order has claimed.
+    pub fn close(&self) -> Result<Vec<Finding>> {
+        let mut server = lock(&self.server).take();
+        self.retire(&mut server)?;
+        let rest = self.reports.take_rest()?;
+        let mut strays = std::mem::take(&mut *lock(&self.strays));
+        strays.extend(rest.iter().flat_map(|report| self.recipe.engine.findings(report)));
+        Ok(strays)
+    }
+
+    fn observe(&self, seat: &mut Option<Process<'a>>, watch: Watch) -> Result<(Startup, Observation)> {
+        let process = seat.as_mut().expect("the caller has filled the seat");
+        let (pid, engine, counted) = (process.handle.group().pid(), self.recipe.engine, process.reports);
+        let (mut seen, children) = process.watch(&self.recipe.program, watch)?;
+        let startup =
+            Startup { modules: std::mem::take(&mut process.startup.modules), ..process.startup.clone() };
+        let has_reported = process.reports > counted;
+        let status =
+            seat.take_if(|_| seen.ending != Ending::Returned).map(|dead| self.end(dead)).transpose()?;
+
+        let report = self.reports.take(pid)?;
+        seen.findings = engine.findings(&report);
+        if has_reported && seen.findings.is_empty() {
+            seen.findings.push(lost_report(report.clone()));
+        }
+        for child in children {
+            seen.findings.extend(engine.findings(&self.reports.take(child)?));
+        }
+        if let Some(status) = status {
+            seen.settle(status);
+            // Until its runtime is up, a tool can only write to standard error.
+            let early = if startup.answered { "" } else { &seen.output };
+            seen.breakdown = engine.breakdown(&[&report, &self.reports.close(pid)?, early].join("\n"));
+            if self.host.supervisor.check_stopped().is_err() {
+                seen.ending = Ending::Interrupted;
+            }
+        }
+        Ok((startup, seen))
+    }
+
+    fn worker(&self, in_place: bool) -> Result<Process<'a>> {
+        let mut slot = lock(&self.server);
+        // A test may have killed the server, which is no reason to lose the tests after it.
+        for _ in 0..2 {
+            let mut server = match slot.take() {
+                Some(server) => server,
+                None => self.restart()?,
+            };
+            if in_place || !server.startup.forkable {
+                server.port.send(Order::Work)?;
+                return Ok(server);
+            }
+            if let Some(worker) = self.fork(&mut server)? {
+                *slot = Some(server);
+                return Ok(worker);
+            }
+            self.retire(&mut Some(server))?;
+        }
+        Err(Error::unavailable(format!("{} dies whenever it forks a worker", self.recipe.program.display())))
+    }
+
+    fn restart(&self) -> Result<Process<'a>> {
+        let mut server = Some(self.spawn()?);
+        let (_, mut seen) =
+            self.observe(&mut server, Watch { limit: self.recipe.patience, ..Watch::default() })?;
+        lock(&self.strays).append(&mut seen.findings);
+        self.host.supervisor.check_stopped()?;
+        server.ok_or_else(|| {
+            let how = seen.ending_in_words().unwrap_or_default();
+            Error::new(
+                Exit::TestFailed,
+                format!("a module constructor {how} when the test binary was started again"),
+            )
+            .with_detail(seen.output)
+        })
+    }
+
+    fn spawn(&self) -> Result<Process<'a>> {
+        let (supervisor, port) = (&self.host.supervisor, self.port()?);
+        let command = supervisor.marked(self.recipe.command.clone()).env("DUB_SANITIZE_PORT", port.folder());
+        let child = match self.recipe.streams {
+            Streams::Captured => supervisor.spawn(&command, port.output_end()?)?,
+            shared => supervisor.spawn_in_foreground(&command, shared == Streams::TerminalButStdout)?,
+        };
+        Ok(Process { handle: Handle::Started(child), port, reports: 0, startup: Startup::default() })
+    }
+
+    fn fork(&self, server: &mut Process) -> Result<Option<Process<'a>>> {
+        let port = self.port()?;
+        match self.ask(server, Order::Fork(port.folder()))? {
+            Some(Message::Forked(pid)) => {
+                let handle = Handle::Forked(self.host.supervisor.adopt(pid)?);
+                let startup = Startup { answered: true, ..Startup::default() };
+                Ok(Some(Process { handle, port, reports: server.reports, startup }))
+            }
+            Some(Message::Unforked(cause)) => {
+                Err(io::Error::from_raw_os_error(cause)).on("fork", &self.recipe.program)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Kills a process if it lives, and returns its wait status if there is anyone to tell it.
+    fn end(&self, Process { handle, mut port, .. }: Process) -> Result<Option<ExitStatus>> {
+        let status = match handle {
+            Handle::Started(child) => child.end(),
+            Handle::Forked(group) => {
+                let pid = group.pid();
+                group.kill();
+                group.wait();
+                drop(group);
+                self.reap(pid)?
+            }
+        };
+        port.reset();
+        lock(&self.spare_ports).push(port);
+        Ok(status)
+    }
+
+    fn reap(&self, worker: Pid) -> Result<Option<ExitStatus>> {
+        let mut slot = lock(&self.server);
+        let Some(server) = slot.as_mut() else { return Ok(None) };
+        match self.ask(server, Order::Reap(worker))? {
+            Some(Message::Reaped(status)) => Ok(Some(ExitStatus::from_raw(status))),
+            _ => self.retire(&mut slot.take()).map(|()| None),
+        }
+    }
+
+    fn ask(&self, server: &mut Process, order: Order) -> Result<Option<Message>> {
+        server.port.send(order)?;
+        server.answer(self.recipe.patience.unwrap_or(Duration::MAX))
+    }
+
+    fn port(&self) -> Result<Port> {
+        // A test that empties the temporary folder takes our pipes with it.
+        let spare = lock(&self.spare_ports).pop().filter(|port| port.folder().join("output").exists());
+        spare.map_or_else(|| Port::create(self.new_port_folder()?), Ok)
+    }
+
+    fn new_port_folder(&self) -> Result<PathBuf> {
+        let folder = self.recipe.folder.join(format!("port-{:x}", fastrand::u64(..)));
+        self.host.restore_scratch().and_then(|()| fs::create_dir_all(&folder)).on("create", &folder)?;
+        Ok(folder)
+    }
+}
+
+fn lost_report(raw: String) -> Finding {
+    let message = "the checker counted a defect here, but its report is missing";
+    let help = "a full disk, or a test that removes temporary files, loses reports; \
+                Valgrind also does not repeat one that it made during the module constructors";
+    Finding { raw, help: Some(help.into()), ..Finding::new(Category::Other, "lost-report", message) }
+}

@@ -1,0 +1,213 @@
+//! Deals tests out to workers.
+//!
+//! A worker takes one module at a time and runs its tests in order, so one worker is exactly `dub test`.
+//! It is retired after any finding, crash or timeout, since each tool reports a defect only once in a
+//! process. Isolation is the same loop, retiring it after every test.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use super::emulation::Emulation;
+use super::observation::{Ending, Observation};
+use super::process::Process;
+use super::{Run, judge};
+use crate::discover::{Case, Runner};
+use crate::error::Result;
+use crate::finding::Category;
+use crate::outcome::{Status, TestResult};
+use crate::process::protocol::Order;
+use crate::sync::{cores, side_by_side};
+
+/// A serial run that takes this long is told of `-j`.
+const LONG: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub case: &'a Case,
+    /// How many tests `dub test` would have run before it.
+    pub position: usize,
+}
+
+#[derive(Default)]
+struct Seat<'a> {
+    worker: Option<Process<'a>>,
+    /// How many tests this worker has run, if they were the first of `dub test`'s order.
+    history: Option<usize>,
+}
+
+struct Scheduler<'r, 'a> {
+    run: &'r Run<'a>,
+    runner: Runner,
+    emulation: Option<Emulation<'a>>,
+    /// Held for writing by a test that must run alone.
+    company: RwLock<()>,
+    /// By position: whether the test has its verdict.
+    judged: Vec<AtomicBool>,
+    broken: AtomicBool,
+}
+
+impl Run<'_> {
+    /// Gives every job a verdict, then runs the module destructors.
+    pub fn each(&self, jobs: &[Job], runner: Runner) -> Result<()> {
+        let started = Instant::now();
+        let cores = cores();
+        let independent = self.scheduling.isolate || runner.is_parallel();
+        let workers = self.scheduling.jobs.unwrap_or(if independent { cores } else { 1 });
+        let judged = (0..jobs.last().map_or(0, |job| job.position + 1)).map(|_| false.into()).collect();
+        let emulation = Emulation::of(self)?;
+        let scheduler = Scheduler {
+            run: self,
+            runner,
+            emulation,
+            company: RwLock::new(()),
+            judged,
+            broken: false.into(),
+        };
+
+        let mut survivor = None;
+        for round in 0..=self.scheduling.extra_rounds {
+            let mut pending: Vec<Job> =
+                jobs.iter().filter(|job| scheduler.is_pending(job)).copied().collect();
+            if pending.is_empty() || scheduler.must_stop() {
+                break;
+            }
+            if let Some(seed) = self.scheduling.shuffle {
+                fastrand::Rng::with_seed(seed.wrapping_add(round.into())).shuffle(&mut pending);
+            }
+            // A test need not be fit to run twice in one process.
+            self.pool.retire(&mut survivor)?;
+            survivor = scheduler.round(&pending, workers, round == self.scheduling.extra_rounds);
+        }
+        for job in jobs.iter().filter(|job| scheduler.is_pending(job)) {
+            let reason = Some("the run stopped early".into());
+            self.observer.judged(TestResult::new(
+                job.case.test.clone(),
+                self.judge.checker,
+                Status::NotRun,
+                reason,
+            ));
+        }
+        let has_modules = jobs.iter().any(|job| job.case.test.module != jobs[0].case.test.module);
+        if self.scheduling.jobs.is_none() && workers < cores && has_modules && started.elapsed() > LONG {
+            self.observer
+                .note(&format!("if the modules' tests are independent, -j {cores} runs them side by side"));
+        }
+        self.setup.host.supervisor.check_stopped()?;
+        if scheduler.broken.load(Relaxed) { Ok(()) } else { self.finish(survivor) }
+    }
+}
+
+impl<'a> Scheduler<'_, 'a> {
+    /// Returns one worker that is still alive, if any is.
+    fn round(&self, jobs: &[Job], workers: usize, is_last: bool) -> Option<Process<'a>> {
+        let scheduling = self.run.scheduling;
+        let by_module = !scheduling.isolate && scheduling.shuffle.is_none();
+        let batches: Vec<&[Job]> =
+            jobs.chunk_by(|a, b| by_module && a.case.test.module == b.case.test.module).collect();
+        let next = AtomicUsize::new(0);
+        let work = |_| {
+            let mut seat = Seat::default();
+            let mine = std::iter::from_fn(|| batches.get(next.fetch_add(1, Relaxed)).copied()).flatten();
+            let done = mine
+                .take_while(|_| !self.must_stop())
+                .try_for_each(|job| self.run_job(&mut seat, job, is_last));
+            if let Err(error) = done.and_then(|()| self.audit(&mut seat)) {
+                self.broken.store(true, Relaxed);
+                self.run.observer.error(error);
+            }
+            seat.worker
+        };
+        side_by_side(0..workers.min(batches.len()), work).into_iter().flatten().next()
+    }
+
+    fn run_job(&self, seat: &mut Seat<'a>, job: &Job, is_last: bool) -> Result<()> {
+        let (run, test) = (self.run, &job.case.test);
+        let has_history = job.position == 0 || seat.worker.is_some() && seat.history == Some(job.position);
+        seat.history = has_history.then_some(job.position + 1);
+        let marks = Some(&test.marks).filter(|_| self.runner == Runner::UnitThreaded);
+        let expected = marks.and_then(|marks| marks.should_fail.as_ref());
+
+        let mut seen = self.attempt(seat, job)?;
+        // Not a retry of ours: the test's own runner allows it this many tries.
+        for _ in 1..marks.and_then(|marks| marks.flaky_tries).unwrap_or(1) {
+            if seen.only_threw() && expected.is_none() {
+                seen = self.attempt(seat, job)?;
+            }
+        }
+        judge::breakdown(run.judge.checker, &seen).into_iter().for_each(|error| run.observer.error(error));
+        let only_threw = seen.only_threw();
+        let mut result = run.judge.verdict(test, seen, expected);
+        if let Some(emulation) =
+            self.emulation.as_ref().filter(|_| only_threw && result.status == Status::Failed)
+        {
+            self.in_company(job, || emulation.reconsider(job.case, &mut result))?;
+        }
+        let unexplained = result.findings.iter().all(|finding| finding.category == Category::Crash);
+        if let Some(reason) =
+            result.reason.as_mut().filter(|_| result.status.is_failure() && unexplained && !has_history)
+        {
+            reason.push_str(
+                "\nit ran without some of the tests that `dub test` runs before it, and may depend on one",
+            );
+        }
+        if is_last || result.status != Status::Passed {
+            self.judged[job.position].store(true, Relaxed);
+            run.observer.judged(result);
+        }
+        Ok(())
+    }
+
+    fn attempt(&self, seat: &mut Seat<'a>, job: &Job) -> Result<Observation> {
+        let (run, pool) = (self.run, &self.run.pool);
+        let mut attempt = || {
+            let order = Order::Run(job.case.entry);
+            let seen =
+                run.watch_test(&job.case.test, 1, |watch| pool.perform(&mut seat.worker, order, watch))?;
+            if run.scheduling.isolate || !seen.findings.is_empty() {
+                pool.retire(&mut seat.worker)?;
+            }
+            Ok(seen)
+        };
+        // No worker could start: constructors that bind a port or lock a file succeed only one at a time.
+        self.in_company(job, &mut attempt)
+            .or_else(|error| if self.must_stop() { Err(error) } else { self.alone(attempt) })
+    }
+
+    fn in_company<T>(&self, job: &Job, work: impl FnOnce() -> T) -> T {
+        if job.case.test.marks.serial {
+            return self.alone(work);
+        }
+        let _sharing = self.company.read().unwrap_or_else(PoisonError::into_inner);
+        work()
+    }
+
+    fn alone<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _alone = self.company.write().unwrap_or_else(PoisonError::into_inner);
+        work()
+    }
+
+    /// Looks for leaks that no single test could be charged with.
+    fn audit(&self, seat: &mut Seat<'a>) -> Result<()> {
+        if seat.worker.is_none() {
+            return Ok(());
+        }
+        let seen =
+            self.run.watch_step(|watch| self.run.pool.perform(&mut seat.worker, Order::Audit, watch))?;
+        if !seen.findings.is_empty() {
+            self.run.pool.retire(&mut seat.worker)?;
+        }
+        self.run.account_for("a finalizer, or a thread that a test left running,", seen, Ending::Returned)
+    }
+
+    fn is_pending(&self, job: &Job) -> bool {
+        !self.judged[job.position].load(Relaxed)
+    }
+
+    fn must_stop(&self) -> bool {
+        let run = self.run;
+        self.broken.load(Relaxed)
+            || run.observer.has_seen_enough()
+            || run.setup.host.supervisor.check_stopped().is_err()
+    }
+}

@@ -1,0 +1,5 @@
+use dub_sanitize_core::cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main::<cli::DubValgrind>()
+}
