@@ -34,19 +34,11 @@ pub enum SubPackage {
 }
 
 impl Outline {
-    /// Asks `dub convert`, which unlike `dub describe` runs none of the recipe's commands.
     pub fn read(host: &Host, dub: &Dub, folder: &Path) -> Result<Self> {
         let recipes = RECIPE_NAMES.map(|name| Stamp::of(folder.join(name)));
         let json: String =
             host.cache.remember(Key::of(("outline", Stamp::of(&dub.path), recipes)), || {
-                let output = host
-                    .supervisor
-                    .capture(&dub.command(folder).args(["convert", "-q", "-s", "-f", "json"]))?;
-                if output.status.success() {
-                    Ok(output.stdout)
-                } else {
-                    Err(unreadable(folder).with_detail(output.text()))
-                }
+                dub.recipe_as_json(host, folder)?.map_err(|said| unreadable(folder).with_detail(said))
             })?;
         serde_json::from_str(&json).map_err(|cause| unreadable(folder).with_detail(cause.to_string()))
     }

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::host::Host;
 use crate::process::Command;
 
 #[derive(Clone, Debug)]
@@ -27,7 +28,17 @@ impl Dub {
     pub fn command(&self, folder: &Path) -> Command {
         // With DFLAGS set, dub builds no tests, or ignores the flags; our stand-in compiler adds them instead.
         // DUB_PACKAGES_USED marks what a recipe's commands run, and we may be one of those ourselves.
-        Command::new(&self.path).in_folder(folder).without_env("DFLAGS").without_env("DUB_PACKAGES_USED")
+        // With the variables of a git hook, a test that runs git anywhere would write to the user's index.
+        let unset = ["DFLAGS", "DUB_PACKAGES_USED", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"];
+        unset.into_iter().fold(Command::new(&self.path).in_folder(folder), Command::without_env)
+    }
+
+    /// The recipe in `folder` as dub reads it, or what dub says against it. Unlike `dub describe`, this
+    /// runs none of the recipe's commands.
+    pub fn recipe_as_json(&self, host: &Host, folder: &Path) -> Result<std::result::Result<String, String>> {
+        let output =
+            host.supervisor.capture(&self.command(folder).args(["convert", "-q", "-s", "-f", "json"]))?;
+        Ok(if output.status.success() { Ok(output.stdout) } else { Err(output.text()) })
     }
 
     /// The folders in which dub looks for `settings.json` and `packages/`, weakest first.

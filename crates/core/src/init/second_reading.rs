@@ -1,0 +1,44 @@
+//! Has dub read an edited recipe before it replaces the user's.
+
+use serde_json::Value;
+
+use crate::document::{Document, shown};
+use crate::error::{Error, Result};
+use crate::host::{Host, write_file};
+use crate::recipe::Action;
+use crate::recipe::template::TEMPLATES;
+use crate::toolchain::Dub;
+
+/// Succeeds if dub takes `edited` for `recipe` in everything but our types.
+pub(super) fn confirm(host: &Host, dub: &Dub, recipe: &Document, edited: &str, action: Action) -> Result<()> {
+    let (folder, name) = (host.new_folder("recipe")?, shown(&recipe.path));
+    let copy = folder.join(recipe.path.file_name().unwrap_or_default());
+    let read = |text: &str, failure: String| -> Result<Value> {
+        write_file(&copy, text)?;
+        dub.recipe_as_json(host, &folder)?
+            .and_then(|json| serde_json::from_str(&json).map_err(|cause| cause.to_string()))
+            .map_err(|said| Error::usage(failure).with_detail(said.replace(&*copy.to_string_lossy(), &name)))
+    };
+    let mut before = read(&recipe.text, format!("dub cannot read {name}"))?;
+    let mut after = read(edited, format!("dub would not accept {name} once it is edited"))?;
+    take_our_types(&mut before);
+    let complete = take_our_types(&mut after) == TEMPLATES.len() || action == Action::Remove;
+    if !complete || before != after {
+        return Err(Error::usage(format!("dub would not read the edit to {name} as it is meant")));
+    }
+    Ok(())
+}
+
+/// Takes them out of a package and its inline sub-packages, and returns how many the package itself had.
+fn take_our_types(package: &mut Value) -> usize {
+    let Some(package) = package.as_object_mut() else { return 0 };
+    for sub_package in package.get_mut("subPackages").and_then(Value::as_array_mut).into_iter().flatten() {
+        take_our_types(sub_package);
+    }
+    let Some(Value::Object(mut types)) = package.remove("buildTypes") else { return 0 };
+    let taken = TEMPLATES.iter().filter_map(|template| types.remove(template.name)).count();
+    if !types.is_empty() {
+        package.insert("buildTypes".into(), types.into());
+    }
+    taken
+}
