@@ -13,8 +13,10 @@ pub mod build;
 pub mod cache;
 pub mod caps;
 pub mod capture;
+pub mod changed;
 pub mod checker;
 pub mod cli;
+pub mod config;
 pub mod demangle;
 pub mod discover;
 pub mod document;
@@ -36,6 +38,7 @@ pub mod select;
 pub mod source;
 pub mod symbolize;
 mod sync;
+pub mod suppress;
 pub mod test;
 #[cfg(test)]
 mod testing;

@@ -1,4 +1,4 @@
-//! `--junit`: one suite for each package and checker, in the dialect of Jenkins's `junit-10.xsd`.
+//! `--junit`: one suite for each package and checker, in the dialect of Jenkins's schemas.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -88,7 +88,7 @@ fn outside_cases(outcome: &Outcome) -> Vec<Case<'_>> {
             CheckerStatus::Unavailable => "error",
         };
         let message = checker.reason.clone().unwrap_or_default();
-        Some((checker.name.as_str(), Verdict { element, message, detail: String::new() }))
+        Some((checker.name.as_str(), Verdict { element, detail: message.clone(), message }))
     });
     let case = |((name, verdict), number)| {
         let (class, name) = (OUTSIDE.to_owned(), format!("{name} #{number}"));
@@ -118,8 +118,10 @@ fn write_case(xml: &mut Writer<impl io::Write>, case: &Case) -> io::Result<()> {
     let element = element.with_attributes([("classname", &*class), ("name", &name), ("time", &time)]);
     let Some(verdict) = &case.verdict else { return element.write_empty().map(drop) };
     element.write_inner_content(|xml| {
+        // The older schema allows `skipped` nothing but text.
+        let message = printable(&verdict.message);
         xml.create_element(verdict.element)
-            .with_attribute(("message", &*printable(&verdict.message)))
+            .with_attributes((verdict.element != "skipped").then_some(("message", &*message)))
             .write_text_content(BytesText::new(&printable_lines(&verdict.detail)))?;
         if !case.output.is_empty() {
             xml.create_element("system-out")

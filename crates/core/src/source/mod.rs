@@ -22,6 +22,7 @@ pub struct Source {
     module_name: Option<String>,
     imports: Imports,
     acts_without_import: bool,
+    has_main: bool,
     /// In order of line, then column.
     unittests: Vec<Unittest>,
 }
@@ -37,6 +38,8 @@ impl Source {
             module_name: imports::module_name(&tokens),
             imports: imports::find(&tokens),
             acts_without_import: imports::acts_without_import(&tokens),
+            has_main: (0..tokens.len())
+                .any(|index| [tokens.at(index), tokens.at(index + 1)] == ["main", "("]),
             unittests: unittests::find(&tokens),
         }
     }
@@ -63,6 +66,10 @@ impl Source {
     /// From the `module` declaration. A file without one is named by its stem.
     pub fn module_name(&self) -> Option<&str> {
         self.module_name.as_deref()
+    }
+
+    pub fn has_main(&self) -> bool {
+        self.has_main
     }
 
     pub fn imports(&self) -> &Imports {

@@ -1,0 +1,114 @@
+//! Parses the file, and turns each mistake into its place and the nearest thing that was meant.
+
+use std::ops::Range;
+use std::path::Path;
+
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use toml_edit::Item;
+
+use super::{Config, Options};
+use crate::checker::Checker;
+use crate::document::Document;
+use crate::error::{Error, Result};
+use crate::suppress::{self, Entry};
+
+pub(super) fn read(document: &Document) -> Result<Config> {
+    let reader = Reader { document };
+    let parsed = toml_edit::Document::parse(&document.text)
+        .map_err(|error| reader.mistake(error.span(), error.message(), &[]))?;
+    let mut top = parsed.as_table().clone();
+    let mut config = Config::default();
+    let checkers = [Checker::SANITIZERS, Checker::VALGRIND_TOOLS].concat();
+
+    if let Some(item) = top.remove("kinds") {
+        config.kinds = reader.kinds(item)?;
+    }
+    if let Some(item) = top.remove(suppress::KEY) {
+        config.entries = reader.entries(item)?;
+    }
+    for &checker in &checkers {
+        if let Some(item) = top.remove(checker.name()) {
+            config.per_checker.insert(checker, reader.options(item, &[])?);
+        }
+    }
+    let taken: Vec<_> =
+        checkers.iter().map(|checker| checker.name()).chain(["kinds", suppress::KEY]).collect();
+    config.general = reader.options(Item::Table(top), &taken)?;
+    Ok(config)
+}
+
+struct Reader<'a> {
+    document: &'a Document,
+}
+
+impl Reader<'_> {
+    fn kinds(&self, item: Item) -> Result<Vec<Checker>> {
+        let (span, names) = (item.span(), Checker::SANITIZERS.map(Checker::name));
+        let mut kinds = vec![];
+        for name in self.value::<Vec<String>>(item, &[])? {
+            let kind = Checker::SANITIZERS.into_iter().find(|kind| kind.name() == name);
+            let kind = kind.ok_or_else(|| self.unknown(span.clone(), "kind", &name, &names))?;
+            kinds.extend((!kinds.contains(&kind)).then_some(kind));
+        }
+        if kinds.is_empty() {
+            return Err(self.mistake(span, "`kinds` must name at least one kind", &[]));
+        }
+        Ok(kinds)
+    }
+
+    fn entries(&self, item: Item) -> Result<Vec<Entry>> {
+        let spans: Vec<_> = match &item {
+            Item::ArrayOfTables(tables) => tables.iter().map(|table| table.span()).collect(),
+            _ => item.as_array().into_iter().flatten().map(|value| value.span()).collect(),
+        };
+        let mut entries: Vec<Entry> = self.value(item, &[])?;
+        for (entry, span) in entries.iter_mut().zip(spans) {
+            entry.check().map_err(|cause| self.mistake(span.clone(), cause, &[]))?;
+            entry.place = self.document.place(span.unwrap_or_default().start);
+        }
+        Ok(entries)
+    }
+
+    /// `also` holds the keys that are right in this table, and have been taken out of it.
+    fn options(&self, item: Item, also: &[&str]) -> Result<Options> {
+        let skip = item.get("skip").and_then(Item::span);
+        let mut options: Options = self.value(item, also)?;
+        if options.skip.iter().any(String::is_empty) {
+            return Err(self.mistake(skip, "an empty filter would skip every test", &[]));
+        }
+        let folder = self.document.path.parent().unwrap_or(Path::new(""));
+        options.suppressions.iter_mut().for_each(|file| *file = folder.join(&file));
+        Ok(options)
+    }
+
+    fn value<T: DeserializeOwned>(&self, item: Item, also: &[&str]) -> Result<T> {
+        let span = item.span();
+        let value = item.into_value().expect("a parsed item is not empty");
+        T::deserialize(value.into_deserializer())
+            .map_err(|error| self.mistake(error.span().or(span), error.message(), also))
+    }
+
+    fn mistake(&self, span: Option<Range<usize>>, message: &str, also: &[&str]) -> Error {
+        // serde has the right names only in its message: unknown field `a`, expected one of `b`, `c`.
+        let names: Vec<_> = message.split('`').skip(1).step_by(2).chain(also.iter().copied()).collect();
+        match message.split(" `").next() {
+            Some("unknown field") => self.unknown(span, "key", names[0], &names[1..]),
+            Some("unknown variant") => {
+                self.unknown(span, "value", names[0], &names[1..names.len() - also.len()])
+            }
+            _ => self.document.error_at(span.unwrap_or_default().start, message.trim_end()),
+        }
+    }
+
+    fn unknown(&self, span: Option<Range<usize>>, what: &str, name: &str, known: &[&str]) -> Error {
+        let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), other);
+        let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let help = match nearest.filter(|nearest| likeness(nearest) > 0.75) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None => format!("the {what}s here are {}", known.join(", ")),
+        };
+        self.document
+            .error_at(span.unwrap_or_default().start, &format!("unknown {what} `{name}`"))
+            .with_help(help)
+    }
+}

@@ -1,0 +1,105 @@
+//! Our suppressions: one format for every checker, matched against findings once they have D names.
+
+mod accept;
+mod entry;
+mod sighting;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+pub use accept::append;
+pub use entry::Entry;
+
+use crate::checker::Checker;
+use crate::finding::{Category, Finding};
+use sighting::{Lines, Place, Sighting};
+
+/// The key of the entries in `dub-sanitize.toml`.
+pub const KEY: &str = "suppress";
+
+/// A run's entries, and what they have matched so far.
+pub struct Suppressor {
+    state: Mutex<State>,
+    /// How many entries come from files. Those after them are being accepted.
+    given: usize,
+    accept: bool,
+}
+
+struct State {
+    entries: Vec<Tally>,
+    lines: Lines,
+}
+
+struct Tally {
+    entry: Entry,
+    matches: usize,
+    /// Checkers may differ on the lines of one defect, so each has its own count.
+    places: BTreeMap<Checker, BTreeSet<Place>>,
+}
+
+impl Suppressor {
+    /// With `accept`, a finding that no entry matches gets one. Source paths count from `root`.
+    pub fn new(entries: Vec<Entry>, root: &Path, accept: bool) -> Self {
+        let given = entries.len();
+        let entries = entries.into_iter().map(Tally::new).collect();
+        Self { state: Mutex::new(State { entries, lines: Lines::new(PathBuf::from(root)) }), given, accept }
+    }
+
+    /// The reason for which `finding` is to be passed over, if there is one.
+    pub fn excuse(&self, checker: Checker, finding: &Finding) -> Option<String> {
+        let State { entries, lines } = &mut *self.state.lock().expect("no holder panics");
+        if entries.is_empty() && !self.accept {
+            return None;
+        }
+        let sighting = Sighting::of(finding, lines);
+        let place = sighting.place();
+        let has_room = |index: usize| index >= self.given || entries[index].has_room(checker, &place);
+        let found =
+            (0..entries.len()).find(|&at| entries[at].entry.matches(checker, &sighting) && has_room(at));
+        let index = found.or_else(|| {
+            entries.push(Tally::new(Entry::accepting(finding, &sighting).filter(|_| self.accept)?));
+            Some(entries.len() - 1)
+        })?;
+        let tally = &mut entries[index];
+        tally.matches += 1;
+        tally.places.entry(checker).or_default().insert(place);
+        Some(tally.entry.reason.clone())
+    }
+
+    /// The entries that `--accept` is to write, in an order that does not depend on timing.
+    pub fn accepted(&self) -> Vec<Entry> {
+        let state = self.state.lock().expect("no holder panics");
+        let finish = |tally: &Tally| Entry {
+            places: tally.places.values().map(BTreeSet::len).max(),
+            ..tally.entry.clone()
+        };
+        let mut entries: Vec<_> = state.entries[self.given..].iter().map(finish).collect();
+        entries.sort_by(|a, b| a.identity().cmp(&b.identity()));
+        entries
+    }
+
+    /// Each given entry that matched, with its count, and with zero each that should have.
+    /// `searched` holds what each checker looked for in all of the tests.
+    pub fn counts(&self, searched: &[(Checker, Category)]) -> Vec<(Entry, usize)> {
+        let state = self.state.lock().expect("no holder panics");
+        let was_sought =
+            |entry: &Entry| searched.iter().any(|&(checker, category)| entry.is_for(checker, category));
+        let told =
+            state.entries[..self.given].iter().filter(|tally| tally.matches > 0 || was_sought(&tally.entry));
+        told.map(|tally| (tally.entry.clone(), tally.matches)).collect()
+    }
+}
+
+impl Tally {
+    fn new(entry: Entry) -> Self {
+        Self { entry, matches: 0, places: BTreeMap::new() }
+    }
+
+    fn has_room(&self, checker: Checker, place: &Place) -> bool {
+        let taken = self.places.get(&checker);
+        taken.zip(self.entry.places).is_none_or(|(taken, most)| taken.len() < most || taken.contains(place))
+    }
+}
