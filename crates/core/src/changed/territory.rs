@@ -14,7 +14,7 @@ use crate::recipe::{self, Format};
 
 /// Settings whose values may look like paths, and are nothing that a build reads.
 const NOT_READ: &str = "name description authors license copyright homepage targetName targetPath version \
-                        configuration workingDirectory excludedSourceFiles";
+                        configuration dependency workingDirectory excludedSourceFiles";
 const PROSE_ENDINGS: &str = "md markdown rst adoc txt html css dd pdf png jpg jpeg gif svg";
 const PROSE_STEMS: &str = "readme license licence copying notice authors changelog contributing codeowners";
 const TOOL_FILES: &str = ".git .editorconfig .pre-commit .vscode .idea .circleci .travis .mailmap .codecov";

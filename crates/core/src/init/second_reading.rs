@@ -1,18 +1,19 @@
 //! Has dub read an edited recipe before it replaces the user's.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::document::{Document, shown};
 use crate::error::{Error, Result};
 use crate::host::{Host, write_file};
-use crate::recipe::Action;
 use crate::recipe::template::TEMPLATES;
+use crate::recipe::{Action, Format};
 use crate::toolchain::Dub;
 
 /// Succeeds if dub takes `edited` for `recipe` in everything but our types.
 pub(super) fn confirm(host: &Host, dub: &Dub, recipe: &Document, edited: &str, action: Action) -> Result<()> {
     let (folder, name) = (host.new_folder("recipe")?, shown(&recipe.path));
     let copy = folder.join(recipe.path.file_name().unwrap_or_default());
+    write_file(&folder.join("dub.selections.json"), absent_dependencies(recipe).to_string())?;
     let read = |text: &str, failure: String| -> Result<Value> {
         write_file(&copy, text)?;
         dub.recipe_as_json(host, &folder)?
@@ -27,6 +28,16 @@ pub(super) fn confirm(host: &Host, dub: &Dub, recipe: &Document, edited: &str, a
         return Err(Error::usage(format!("dub would not read the edit to {name} as it is meant")));
     }
     Ok(())
+}
+
+/// Selects a version that nobody has of each dependency. dub then looks for none of them by its path,
+/// which leads nowhere from the copy, and clones none.
+fn absent_dependencies(recipe: &Document) -> Value {
+    let strings = Format::of(&recipe.path).strings(&recipe.text).unwrap_or_default();
+    let names =
+        strings.iter().filter(|(key, _)| key == "dependency").filter_map(|(_, name)| name.split(':').next());
+    let versions: Value = names.filter(|name| !name.is_empty()).map(|name| (name, "0.0.0-absent")).collect();
+    json!({ "fileVersion": 1, "versions": versions })
 }
 
 /// Takes them out of a package and its inline sub-packages, and returns how many the package itself had.

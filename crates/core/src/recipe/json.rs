@@ -44,6 +44,8 @@ pub(super) fn strings(text: &str) -> Result<Vec<(String, String)>, Flaw> {
             Value::StringLit(string) => found.push((key.to_owned(), string.value.to_string())),
             Value::Array(list) => pending.extend(list.elements.iter().map(|element| (key, element))),
             Value::Object(object) => {
+                let dependencies = object.properties.iter().filter(|_| key == "dependencies");
+                found.extend(dependencies.map(|member| ("dependency".into(), member.name.as_str().into())));
                 pending.extend(object.properties.iter().map(|member| (member.name.as_str(), &member.value)))
             }
             _ => {}

@@ -91,6 +91,7 @@ impl Format {
     }
 
     /// Every string in `text`, after the name of the setting or attribute that holds it.
+    /// In both formats, the name of a dependency comes after `dependency`.
     pub fn strings(self, text: &str) -> Result<Vec<(String, String)>, Flaw> {
         let text = text.trim_start_matches('\u{feff}');
         match self {
