@@ -36,9 +36,9 @@ pub mod report;
 pub mod run;
 pub mod select;
 pub mod source;
+pub mod suppress;
 pub mod symbolize;
 mod sync;
-pub mod suppress;
 pub mod test;
 #[cfg(test)]
 mod testing;
