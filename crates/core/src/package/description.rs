@@ -34,6 +34,8 @@ pub struct Package {
     pub target_file_name: String,
     pub pre_generate_commands: Vec<String>,
     pub pre_build_commands: Vec<String>,
+    /// Without those of the build type, which dub 1.27 tells only as flags.
+    pub options: Vec<String>,
     #[serde(flatten)]
     pub settings: Settings,
 }
@@ -53,7 +55,6 @@ pub struct Settings {
     pub target_name: String,
     pub main_source_file: PathBuf,
     pub dflags: Vec<String>,
-    pub options: Vec<String>,
     pub linker_files: Vec<PathBuf>,
 }
 

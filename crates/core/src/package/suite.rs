@@ -159,11 +159,18 @@ impl Planner<'_> {
     ) -> Result<Suite> {
         let root = root_of(description)?;
         let settings = description.settings(root);
+        let mut given = [&root.options[..], &settings.dflags].concat();
+        if self.build_type != "unittest" || self.member.outline.build_types.contains_key("unittest") {
+            let choices = choices(Some(&description.configuration), self.build_type);
+            // dub has no flags to tell for a source library.
+            given.extend(
+                self.describer
+                    .flags(description, &choices)
+                    .unwrap_or_else(|_| vec![self.build_type.replace("unittest-", "")]),
+            );
+        }
         let has = |names: &[&str]| {
-            let given = settings.options.iter().chain(&settings.dflags);
-            given
-                .map(|word| word.trim_start_matches('-'))
-                .any(|word| names.iter().any(|name| word.starts_with(name)))
+            given.iter().any(|word| names.iter().any(|name| word.trim_start_matches('-').starts_with(name)))
         };
         let mut dub_args = vec![verb.to_owned()];
         dub_args.extend(self.member.selector.iter().cloned());
@@ -176,7 +183,7 @@ impl Planner<'_> {
             main,
             only_file: None,
             better_c: has(&["betterC", "fno-druntime"]),
-            coverage: has(&["cov"]),
+            coverage: has(&["cov", "fprofile-arcs"]),
             extra_flags: self.extra_flags(description)?,
             targets,
             needed_to_run,

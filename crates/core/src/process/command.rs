@@ -54,7 +54,7 @@ impl Command {
     }
 
     pub(super) fn expression(&self) -> duct::Expression {
-        let expression = duct::cmd(&self.program, &self.args).full_env(&self.env).unchecked();
+        let expression = duct::cmd(self.program.as_os_str(), &self.args).full_env(&self.env).unchecked();
         self.folder.iter().fold(expression, |expression, folder| expression.dir(folder))
     }
 

@@ -1,0 +1,35 @@
+//! The toolchains that the tests run on.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    pub name: &'static str,
+    /// Found on PATH.
+    pub compiler: &'static str,
+    /// Holds its dub, compiler and Valgrind.
+    pub folder: PathBuf,
+}
+
+/// LDC and dub from Debian, and the newer ones that `cargo xtask test` installs where it can.
+pub fn toolchains() -> Vec<Toolchain> {
+    let old = Toolchain { name: "OLD", compiler: "ldc2", folder: "/usr/bin".into() };
+    let new = Toolchain {
+        name: "NEW",
+        compiler: "ldc2",
+        folder: super::repository().join("target/toolchains/new/bin"),
+    };
+    assert!(new.folder.exists() || std::env::var_os("CI").is_none(), "CI needs the NEW toolchain");
+    [old, new].into_iter().filter(|toolchain| toolchain.folder.exists()).collect()
+}
+
+/// For what does not depend on the toolchain.
+pub fn newest() -> Toolchain {
+    toolchains().pop().unwrap()
+}
+
+/// `toolchains`, and Debian's GDC.
+pub fn every_compiler() -> Vec<Toolchain> {
+    let gdc = Toolchain { name: "GDC", compiler: "gdc", folder: "/usr/bin".into() };
+    toolchains().into_iter().chain([gdc]).collect()
+}
