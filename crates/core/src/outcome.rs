@@ -85,6 +85,15 @@ pub struct StrayFinding {
     pub finding: Finding,
 }
 
+/// How many findings one of our suppressions hid.
+#[derive(Clone, Debug, Serialize)]
+pub struct SuppressionUse {
+    /// Its file and line.
+    pub entry: String,
+    pub reason: String,
+    pub matches: usize,
+}
+
 /// Everything that one command did.
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
@@ -94,6 +103,7 @@ pub struct Outcome {
     pub tests: Vec<TestResult>,
     pub findings: Vec<StrayFinding>,
     pub errors: Vec<Error>,
+    pub suppressions: Vec<SuppressionUse>,
     /// How many tests were left to another run, by `--partition` and the like.
     pub deferred: usize,
     /// Under `--run`, how the program ended.

@@ -60,6 +60,17 @@ impl Checker {
         }
     }
 
+    /// What its findings can be, apart from crashes and the unforeseen.
+    pub fn categories(self) -> &'static [Category] {
+        match self {
+            Self::Address => &[Category::Memory, Category::Leak],
+            Self::Leak => &[Category::Leak],
+            Self::Memcheck => &[Category::Memory, Category::Leak, Category::Uninitialized],
+            Self::Thread | Self::Helgrind | Self::Drd => &[Category::Race, Category::Threading],
+            Self::None => &[],
+        }
+    }
+
     pub fn tool(self) -> &'static dyn Tool {
         match self {
             Self::Address => &address::Address,

@@ -3,14 +3,17 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser};
+use clap::{Args, ColorChoice, Parser, Subcommand};
 
 use super::Invocation;
 use super::shared::Shared;
 use crate::caps::ABSENT;
 use crate::checker::Checker;
 use crate::exit::Exit;
+use crate::host::Host;
+use crate::init;
 use crate::pipeline::{Kind, Options};
+use crate::report::terminal::{Format, Terminal, Verbosity};
 
 /// Finds memory errors, leaks and data races in a dub package's unittests
 #[derive(Debug, Parser)]
@@ -18,27 +21,55 @@ use crate::pipeline::{Kind, Options};
     name = "dub-sanitize",
     version,
     args_override_self = true,
+    args_conflicts_with_subcommands = true,
+    disable_help_subcommand = true,
     after_help = "\
 Examples:
   dub-sanitize                       address, then thread
   dub-sanitize thread --repeat 20    hunt a rare race
   dub-sanitize address cart.d:41     one test
+  dub-sanitize --changed             the tests that your edits can reach
+  dub-sanitize address --accept      fail only on new findings from now on
   dub-sanitize address --run -- in.txt
                                      the package's program"
 )]
 pub struct DubSanitize {
-    /// The sanitizer [default: address, then thread]
+    /// The sanitizer [default: the kinds in dub-sanitize.toml, or address, then thread]
     #[arg(value_parser = kinds(&Checker::SANITIZERS, true))]
     kind: Option<Kind>,
     #[command(flatten)]
     shared: Shared,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Add san-* build types to the recipe, for use with plain dub
+    #[command(after_help = "\
+Examples:
+  dub-sanitize init                  then: dub test -b san-address
+  dub-sanitize init --hook           and check each commit
+  dub-sanitize init --workspace --check")]
+    Init(init::Args),
 }
 
 impl Invocation for DubSanitize {
     fn run(self) -> Exit {
-        let usual = [Checker::Address, Checker::Thread].map(Kind::Checker);
-        self.shared.run(self.kind.map_or(usual.into(), |kind| vec![kind]), |_| {})
+        match self.command {
+            Some(Command::Init(args)) => run_init(&args),
+            None => self.shared.run(self.kind.into_iter().collect(), |_| {}),
+        }
     }
+}
+
+fn run_init(args: &init::Args) -> Exit {
+    let terminal = Terminal::new(Format::Human, ColorChoice::Auto, Verbosity::Normal);
+    let report = Host::open().and_then(|host| init::run(&host, args));
+    let report = report.unwrap_or_else(|error| init::Report { lines: vec![], errors: vec![error] });
+    report.lines.iter().for_each(|line| terminal.say(&format!("{line}\n")));
+    let errors = report.errors.iter().inspect(|error| terminal.error(error));
+    errors.fold(Exit::Success, |exit, error| exit.or_worse(error.exit))
 }
 
 /// Runs a dub package's unittests under Valgrind, with a verdict for each
@@ -64,7 +95,7 @@ pub struct DubValgrind {
     valgrind: Valgrind,
     /// Check this program as it is, with no dub and no build
     #[arg(long, value_name = "PATH", help_heading = "Valgrind")]
-    #[arg(conflicts_with_all = ["filters", "list", "debug", "packages", "workspace", "single", "config", "build", "partition", "repeat"])]
+    #[arg(conflicts_with_all = ["filters", "list", "debug", "packages", "workspace", "single", "config", "build", "partition", "repeat", "changed"])]
     binary: Option<PathBuf>,
 }
 
@@ -81,8 +112,8 @@ struct Valgrind {
 
 impl Valgrind {
     fn add_to(self, options: &mut Options) {
-        (options.checking.track_origins, options.checking.valgrind_args) =
-            (self.track_origins, self.valgrind_args);
+        options.flags.track_origins = self.track_origins.then_some(true);
+        options.flags.valgrind_args = self.valgrind_args;
     }
 }
 
@@ -127,7 +158,7 @@ impl Invocation for DubIsolate {
             vec![self.sanitize.or(self.tool).unwrap_or(Kind::Checker(Checker::None))],
             |options| {
                 self.valgrind.add_to(options);
-                options.scheduling.isolate = true;
+                options.flags.isolate = Some(true);
             },
         )
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::{Args, ColorChoice};
 
 use crate::checker::{Checking, Collector};
+use crate::config::{self, duration};
 use crate::exit::Exit;
 use crate::package::Request;
 use crate::pipeline::{self, Action, Kind, Options};
@@ -79,6 +80,9 @@ struct Choose {
     /// Run only tests marked @sanitize for this checker
     #[arg(long)]
     marked: bool,
+    /// Run only the tests that the changes since REV can reach [default: HEAD]
+    #[arg(long, value_name = "REV", num_args = 0..=1, require_equals = true, default_missing_value = "HEAD")]
+    changed: Option<String>,
     /// Run the tests that did not pass last time; with no record, all of them
     #[arg(long)]
     rerun_failed: bool,
@@ -86,7 +90,7 @@ struct Choose {
     #[arg(long, value_name = "K/N")]
     partition: Option<Partition>,
     /// Check the package's program, not its tests
-    #[arg(long, conflicts_with_all = ["list", "filters", "skips", "marked", "rerun_failed", "partition", "workspace", "debug", "repeat"])]
+    #[arg(long, conflicts_with_all = ["list", "filters", "skips", "marked", "changed", "rerun_failed", "partition", "workspace", "debug", "repeat"])]
     run: bool,
 }
 
@@ -99,6 +103,9 @@ struct How {
     /// Run each test in a process of its own
     #[arg(long)]
     isolate: bool,
+    /// Let tests share a process, whatever dub-sanitize.toml says
+    #[arg(long, overrides_with = "isolate", hide_short_help = true)]
+    no_isolate: bool,
     /// End a test after this long, such as 30s or 5m [default: 300s; ten times that under Valgrind]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
@@ -125,15 +132,24 @@ struct Check {
     /// Do not look for leaks
     #[arg(long)]
     no_leaks: bool,
+    /// Look for leaks, whatever dub-sanitize.toml says
+    #[arg(long, overrides_with = "no_leaks", hide_short_help = true)]
+    leaks: bool,
     /// Carry on after a memory error, to collect several from one test
     #[arg(long)]
     recover: bool,
+    /// Stop a test at its first memory error, whatever dub-sanitize.toml says
+    #[arg(long, overrides_with = "recover", hide_short_help = true)]
+    no_recover: bool,
     /// The garbage collector [default: checked]
     #[arg(long, value_name = "GC")]
     gc: Option<Collector>,
-    /// A suppression file; may be repeated
+    /// A suppression file: ours if its name ends in .toml, or else the tool's own; may be repeated
     #[arg(long, value_name = "FILE")]
     suppressions: Vec<PathBuf>,
+    /// Suppress today's findings, by adding them to dub-sanitize.toml
+    #[arg(long, conflicts_with_all = ["list", "debug"])]
+    accept: bool,
     /// Exit with 69 where the checker would be skipped
     #[arg(long)]
     require: bool,
@@ -211,29 +227,34 @@ impl Shared {
             compiler: build.compiler,
             dub: build.dub,
             binary: None,
+            changed: choose.changed,
+            flags: config::Options {
+                timeout: how.timeout,
+                jobs: how.jobs,
+                isolate: either(how.isolate, how.no_isolate),
+                leaks: either(check.leaks, check.no_leaks),
+                recover: either(check.recover, check.no_recover),
+                gc: check.gc,
+                // The binary runs in another folder.
+                suppressions: check.suppressions.iter().flat_map(std::path::absolute).collect(),
+                ..config::Options::default()
+            },
             selection: Selection {
                 filters: as_filters(filters),
                 skips: as_filters(choose.skips),
                 marked: choose.marked,
                 rerun_failed: choose.rerun_failed,
                 partition: choose.partition,
+                ..Selection::default()
             },
             scheduling: Scheduling {
-                jobs: how.jobs.map(usize::from),
-                isolate: how.isolate,
-                timeout: how.timeout,
                 extra_rounds: how.repeat.map_or(0, |rounds| rounds.get() - 1),
                 shuffle: how.shuffle.map(|seed| seed.unwrap_or_else(|| fastrand::u32(..).into())),
                 stream_output: how.no_capture,
+                ..Scheduling::default()
             },
-            checking: Checking {
-                leaks: !check.no_leaks,
-                recover: check.recover,
-                collector: check.gc.unwrap_or(Collector::Checked),
-                // The binary runs in another folder.
-                native_suppressions: check.suppressions.iter().flat_map(std::path::absolute).collect(),
-                ..Checking::default()
-            },
+            checking: Checking::default(),
+            accept: check.accept,
             fail_fast: how.fail_fast,
             require: check.require,
             junit: output.junit,
@@ -243,9 +264,7 @@ impl Shared {
     }
 }
 
-/// A bare number counts seconds.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
-    let duration = humantime::parse_duration(&format!("{text}{unit}")).map_err(|cause| cause.to_string())?;
-    if duration.is_zero() { Err("no test can run in no time".into()) } else { Ok(duration) }
+/// What a pair such as `--leaks` and `--no-leaks` says, of which clap keeps the last.
+fn either(yes: bool, no: bool) -> Option<bool> {
+    (yes || no).then_some(yes)
 }

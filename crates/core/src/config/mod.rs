@@ -20,8 +20,7 @@ pub const FILE_NAME: &str = "dub-sanitize.toml";
 
 #[derive(Debug, Default)]
 pub struct Config {
-    /// What bare `dub-sanitize` runs. Empty when the file does not say.
-    pub kinds: Vec<Checker>,
+    kinds: Option<Vec<Checker>>,
     pub entries: Vec<Entry>,
     general: Options,
     per_checker: BTreeMap<Checker, Options>,
@@ -32,7 +31,7 @@ pub struct Config {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Options {
     pub skip: Vec<String>,
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "timeout")]
     pub timeout: Option<Duration>,
     pub jobs: Option<NonZeroUsize>,
     pub isolate: Option<bool>,
@@ -41,7 +40,7 @@ pub struct Options {
     pub gc: Option<Collector>,
     pub track_origins: Option<bool>,
     pub valgrind_args: Vec<String>,
-    /// Files in the tools' own formats.
+    /// Files in our format or in the tools' own.
     pub suppressions: Vec<PathBuf>,
 }
 
@@ -53,6 +52,11 @@ impl Config {
 
     pub fn parse(document: &Document) -> Result<Self> {
         reading::read(document)
+    }
+
+    /// What bare `dub-sanitize` runs.
+    pub fn kinds(&self) -> &[Checker] {
+        self.kinds.as_deref().unwrap_or(&[Checker::Address, Checker::Thread])
     }
 
     pub fn suppression_files(&self) -> impl Iterator<Item = &PathBuf> {
@@ -84,8 +88,15 @@ impl Options {
     }
 }
 
-fn duration<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<Duration>, D::Error> {
-    let text = String::deserialize(from).unwrap_or_default();
-    let parsed = humantime::parse_duration(&text).ok().filter(|time| !time.is_zero());
-    parsed.map(Some).ok_or_else(|| de::Error::custom("expected a time in quotes, such as \"30s\" or \"5m\""))
+/// A bare number counts seconds.
+pub fn duration(text: &str) -> std::result::Result<Duration, String> {
+    let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
+    let duration = humantime::parse_duration(&format!("{text}{unit}")).map_err(|cause| cause.to_string())?;
+    if duration.is_zero() { Err("no test can run in no time".into()) } else { Ok(duration) }
+}
+
+fn timeout<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<Duration>, D::Error> {
+    let value = serde_json::Value::deserialize(from)?;
+    let parsed = duration(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    parsed.map(Some).map_err(|_| de::Error::custom("expected a time, such as \"30s\" or \"5m\""))
 }

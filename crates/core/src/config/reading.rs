@@ -21,7 +21,7 @@ pub(super) fn read(document: &Document) -> Result<Config> {
     let checkers = [Checker::SANITIZERS, Checker::VALGRIND_TOOLS].concat();
 
     if let Some(item) = top.remove("kinds") {
-        config.kinds = reader.kinds(item)?;
+        config.kinds = Some(reader.kinds(item)?);
     }
     if let Some(item) = top.remove(suppress::KEY) {
         config.entries = reader.entries(item)?;

@@ -11,7 +11,7 @@ timeout = "1m"
 jobs = 3
 
 [address]
-timeout = "2m"
+timeout = 120
 leaks = false
 skip = ["é"]
 suppressions = ["lsan.supp"]
@@ -26,7 +26,7 @@ reason = "kept until exit"
 fn flags_outrank_a_checkers_table_which_outranks_the_top() {
     for text in [FULL.to_owned(), format!("\u{feff}{}", FULL.trim_end().replace('\n', "\r\n"))] {
         let config = parse(&text).unwrap();
-        assert_eq!(config.kinds, [Checker::Thread, Checker::Leak]);
+        assert_eq!(config.kinds(), [Checker::Thread, Checker::Leak]);
         assert_eq!(config.entries[0].place, "pkg/c.toml:12");
         let flags = Options { leaks: Some(true), skip: vec!["now".into()], ..Options::default() };
         let expected = Options {
@@ -52,7 +52,7 @@ fn a_mistake_has_its_place_and_the_nearest_right_word() {
         ("leaks", "xyz", "8:1: unknown key `xyz`", "the keys here are skip, timeout"),
         ("jobs = 3", "gc = \"stok\"", "4:6: unknown value `stok`", "`stock`?"),
         ("reason", "raeson", "15:1: unknown key `raeson`", "`reason`?"),
-        ("\"1m\"", "60", "3:11: expected a time", ""),
+        ("\"1m\"", "true", "3:11: expected a time", ""),
         ("3", "0", "4:8: invalid value", ""),
         ("\"slow\"", "\"\"", "2:8: an empty filter", ""),
         ("kept until exit", " ", "12:1: a suppression needs a `reason`", ""),

@@ -127,11 +127,10 @@ impl Describer<'_> {
     fn stamps(&self, description: &Description) -> Vec<Stamp> {
         let folders = description.packages.iter().map(|package| package.path.as_path()).chain([self.root]);
         let recipes = folders.flat_map(|folder| RECIPE_NAMES.map(|name| folder.join(name)));
-        let registers =
-            self.dub.settings_folders().into_iter().map(|folder| folder.join("packages/local-packages.json"));
         let single_files =
             self.command.args.iter().map(|arg| self.root.join(arg)).filter(|path| path.is_file());
-        let files = recipes.chain(registers).chain(single_files).chain(self.dub.settings_files(self.root));
+        let files =
+            recipes.chain(self.dub.registers()).chain(single_files).chain(self.dub.settings_files(self.root));
         let mut stamps: Vec<_> =
             files.chain([self.root.join("dub.selections.json")]).map(Stamp::of).collect();
         // dub makes up an executable configuration when it sees a main file, so it matters whether one is there.

@@ -76,10 +76,9 @@ fn shortfall(outcome: &Outcome, options: &Options) -> Option<Error> {
     {
         return None;
     }
-    let selection = &options.selection;
     let (message, help) = if !outcome.tests.is_empty() {
         ("every test was skipped", "see the reasons, or choose another checker")
-    } else if selection.filters.is_empty() && selection.skips.is_empty() && !selection.marked {
+    } else if !options.selection.has_filters() {
         ("there are no tests to run", "write a unittest block, or choose another package or configuration")
     } else {
         ("no test matches", "--list shows the tests that there are")

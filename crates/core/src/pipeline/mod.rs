@@ -5,14 +5,19 @@ mod options;
 mod prebuilt;
 mod recorder;
 mod suite;
+mod suppressions;
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 pub use options::{Action, Kind, Options};
 
 use crate::build::{Additions, StandIn};
 use crate::caps::{self, Capability};
+use crate::changed::{self, Question, Reach};
 use crate::checker::Checker;
+use crate::config::Config;
 use crate::error::Result;
 use crate::exit::Exit;
 use crate::host::Host;
@@ -20,16 +25,18 @@ use crate::package::{Describer, Member, Project, Suite};
 use crate::report::terminal::Terminal;
 use crate::run::Observer;
 use crate::select::Selector;
+use crate::suppress::Suppressor;
 use crate::toolchain::{self, Compiler, Dub};
 use recorder::Recorder;
 
-/// What every suite of one command shares.
+/// What every suite of one checker shares.
 struct Pipeline<'a> {
     host: &'a Host,
     options: &'a Options,
     recorder: &'a Recorder<'a>,
-    dub: Dub,
-    project: Project,
+    suppressor: &'a Arc<Suppressor>,
+    dub: &'a Dub,
+    project: &'a Project,
 }
 
 pub fn run(options: &Options, terminal: &Terminal) -> Exit {
@@ -49,18 +56,64 @@ fn check(host: &Host, options: &Options, recorder: &Recorder) -> Result<()> {
             Kind::Absent(absent) => recorder.unavailable(absent.name, absent.error()),
         }
     }
-    if let Some(binary) = &options.binary {
-        return checkers
-            .into_iter()
-            .try_for_each(|checker| prebuilt::check(host, options, recorder, checker, binary));
-    }
-    if checkers.is_empty() {
+    if checkers.is_empty() && !options.kinds.is_empty() {
         return Ok(());
     }
-    let root = Project::find_root(&options.request)?;
+    let root = match options.binary {
+        Some(_) => prebuilt::root(options)?,
+        None => Project::find_root(&options.request)?,
+    };
     recorder.outcome().root = root.clone();
-    let dub = Dub::find(options.dub.as_deref())?;
-    let project = Project::load(host, &dub, root, &options.request)?;
+    let config = Config::load(&root)?;
+    let Some(options) = narrowed(host, options, &root, recorder)? else { return Ok(()) };
+    let checkers = if checkers.is_empty() { config.kinds() } else { &checkers };
+    let runs: Vec<_> =
+        checkers.iter().map(|&checker| (checker, options.for_checker(checker, &config))).collect();
+    let suppressor = Arc::new(suppressions::gather(&options, &config, &root)?);
+
+    let covered_all = match &options.binary {
+        Some(binary) => {
+            let check = |(checker, options): &(Checker, Options)| {
+                prebuilt::check(host, options, recorder, &suppressor, *checker, binary)
+            };
+            runs.iter().try_for_each(check).map(|()| false)
+        }
+        None => check_project(host, &options, &runs, recorder, &suppressor),
+    };
+    suppressions::account(&suppressor, &runs, covered_all == Ok(true), recorder);
+    suppressions::save(host, &suppressor, &config, &root, recorder)
+        .unwrap_or_else(|error| recorder.error(error));
+    covered_all.map(drop)
+}
+
+/// `options` with the tests that `--changed` leaves out, or `None` when that is all of them.
+fn narrowed(host: &Host, options: &Options, root: &Path, recorder: &Recorder) -> Result<Option<Options>> {
+    let mut options = options.clone();
+    let Some(revision) = &options.changed else { return Ok(Some(options)) };
+    let registers = Dub::find(options.dub.as_deref()).map_or(vec![], |dub| dub.registers());
+    let question = Question { root, revision, single: options.request.single.is_some(), registers };
+    match changed::reach(host, &question)? {
+        Reach::Nothing => {
+            recorder.note("no change can affect a test, so there is nothing to do");
+            return Ok(None);
+        }
+        Reach::AllBut(unreached) => options.selection.unreached = unreached,
+        Reach::Everything(reason) => recorder.note(&format!("every test runs, as {reason}")),
+    }
+    Ok(Some(options))
+}
+
+/// Returns whether every package of the project was covered.
+fn check_project(
+    host: &Host,
+    options: &Options,
+    runs: &[(Checker, Options)],
+    recorder: &Recorder,
+    suppressor: &Arc<Suppressor>,
+) -> Result<bool> {
+    let dub = &Dub::find(options.dub.as_deref())?;
+    let root = recorder.outcome().root.clone();
+    let project = &Project::load(host, dub, root, &options.request)?;
     if !project.left_out.is_empty() {
         recorder
             .note(&format!("sub-packages not covered (add --workspace): {}", project.left_out.join(", ")));
@@ -68,11 +121,10 @@ fn check(host: &Host, options: &Options, recorder: &Recorder) -> Result<()> {
     if let Some(seed) = options.scheduling.shuffle {
         recorder.note(&format!("the order is that of --shuffle={seed}"));
     }
-    let pipeline = Pipeline { host, options, recorder, dub, project };
-    checkers
-        .into_iter()
-        .take_while(|_| !recorder.has_seen_enough())
-        .try_for_each(|checker| pipeline.check(checker))
+    for (checker, options) in runs.iter().take_while(|_| !recorder.has_seen_enough()) {
+        Pipeline { host, options, recorder, suppressor, dub, project }.check(*checker)?;
+    }
+    Ok(project.left_out.is_empty() && options.request.packages.is_empty())
 }
 
 impl Pipeline<'_> {
@@ -81,7 +133,7 @@ impl Pipeline<'_> {
         let Self { host, options, recorder, project, .. } = self;
         recorder.terminal.begin(&format!("preparing {checker}"), None);
         let compilers =
-            toolchain::compilers(host, options.compiler.as_deref(), Some(&self.dub), &project.root);
+            toolchain::compilers(host, options.compiler.as_deref(), Some(self.dub), &project.root);
         let chosen = compilers.and_then(|compilers| caps::choose(host, compilers, checker));
         host.supervisor.check_stopped()?;
         match chosen {

@@ -1,6 +1,6 @@
 //! `--binary`: checks a program that is already built, with no dub and no compiler.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Options;
@@ -11,21 +11,30 @@ use crate::error::{Error, OnPath, Result};
 use crate::host::Host;
 use crate::process::Command;
 use crate::run::{Judge, Run, Streams};
+use crate::suppress::Suppressor;
 use crate::symbolize::Symbolizer;
+
+/// With no package to go by, the folder that the program runs in.
+pub fn root(options: &Options) -> Result<PathBuf> {
+    let root = options.request.root.as_deref().unwrap_or(Path::new("."));
+    root.canonicalize().on("open", root).map_err(as_usage)
+}
+
+fn as_usage(error: Error) -> Error {
+    Error::usage(error.message)
+}
 
 pub fn check(
     host: &Host,
     options: &Options,
     recorder: &Recorder,
+    suppressor: &Arc<Suppressor>,
     checker: Checker,
     binary: &Path,
 ) -> Result<()> {
-    let as_usage = |error: Error| Error::usage(error.message);
-    let root = options.request.root.as_deref().unwrap_or(Path::new("."));
-    let root = root.canonicalize().on("open", root).map_err(as_usage)?;
+    let root = recorder.outcome().root.clone();
     let program = std::path::absolute(binary).on("open", binary).map_err(as_usage)?;
     crate::discover::check_is_program(&program).map_err(as_usage)?;
-    recorder.outcome().root = root.clone();
 
     let setup = Setup { host, checker, checking: &options.checking, subject: Subject::Prebuilt };
     if let Err(error) = setup.engine().programs() {
@@ -36,7 +45,7 @@ pub fn check(
     recorder.begin(checker, &format!("{name}, as it was built"));
     recorder.unchecked("GC memory, and single tests: a prebuilt binary runs whole, with the stock collector");
     let streams = if options.request.program { recorder.hand_over_terminal() } else { Streams::Captured };
-    let judge = Judge::new(checker, Symbolizer::new(&root));
+    let judge = Judge::new(checker, Symbolizer::new(&root)).suppressing(suppressor);
     let command = Command::new(program).args(&options.arguments).in_folder(&root);
     let run = Run::new(setup, command, streams, &options.scheduling, &judge, recorder)?;
     let namer = Namer::new(&root, &name);

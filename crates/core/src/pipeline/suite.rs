@@ -50,7 +50,7 @@ impl Pipeline<'_> {
         recorder.log(&built.log);
 
         let program = built.program.clone().args(&options.arguments);
-        let judge = Judge::new(checker, Symbolizer::new(&self.project.root));
+        let judge = Judge::new(checker, Symbolizer::new(&self.project.root)).suppressing(self.suppressor);
         let trial =
             Trial { pipeline: self, setup, suite, program, proof: runtime.instrumentation.proof, judge };
         let before = recorder.outcome().tally();
@@ -65,7 +65,7 @@ impl Pipeline<'_> {
         let waiting = |package: &std::path::Path| {
             self.recorder.note(&format!("waiting for another run in {}", package.display()))
         };
-        build::build(self.host, &self.dub, &self.project.root, suite, runtime, waiting).or_else(|error| {
+        build::build(self.host, self.dub, &self.project.root, suite, runtime, waiting).or_else(|error| {
             // A sanitizer's library may have been removed since it passed its self-test.
             let names_library = |log: &String| ["asan", "tsan", "lsan"].iter().any(|name| log.contains(name));
             if error.exit == Exit::BuildFailed

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::checker::Checker;
 use crate::error::Error;
 use crate::finding::{Finding, Frame};
-use crate::outcome::{CheckerResult, Outcome, Status, StrayFinding, TestResult};
+use crate::outcome::{CheckerResult, Outcome, Status, StrayFinding, SuppressionUse, TestResult};
 use crate::test::TestId;
 
 pub const SCHEMA: u32 = 1;
@@ -21,6 +21,7 @@ struct Document<'a> {
     errors: Vec<String>,
     tests: Vec<Entry<'a>>,
     findings: &'a [StrayFinding],
+    suppressions: &'a [SuppressionUse],
 }
 
 #[derive(Serialize)]
@@ -47,6 +48,7 @@ pub fn write(outcome: &Outcome, out: impl io::Write) -> io::Result<()> {
         errors: outcome.errors.iter().map(in_full).collect(),
         tests: outcome.tests.iter().map(entry).collect(),
         findings: &outcome.findings,
+        suppressions: &outcome.suppressions,
     };
     write_document(&document, out)
 }

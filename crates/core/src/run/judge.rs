@@ -10,6 +10,7 @@ use crate::exit::Exit;
 use crate::finding::{Category, Finding, Role};
 use crate::outcome::{Status, TestResult};
 use crate::process::protocol::Thrown;
+use crate::suppress::Suppressor;
 use crate::symbolize::Symbolizer;
 use crate::sync::lock;
 use crate::test::{ExpectedFailure, Test};
@@ -17,11 +18,16 @@ use crate::test::{ExpectedFailure, Test};
 pub struct Judge {
     pub checker: Checker,
     pub symbolizer: Mutex<Symbolizer>,
+    suppressor: Option<Arc<Suppressor>>,
 }
 
 impl Judge {
     pub fn new(checker: Checker, symbolizer: Symbolizer) -> Self {
-        Self { checker, symbolizer: Mutex::new(symbolizer) }
+        Self { checker, symbolizer: Mutex::new(symbolizer), suppressor: None }
+    }
+
+    pub fn suppressing(self, suppressor: &Arc<Suppressor>) -> Self {
+        Self { suppressor: Some(suppressor.clone()), ..self }
     }
 
     /// Symbolizes `findings`, and leaves those that count.
@@ -30,6 +36,9 @@ impl Judge {
         // helgrind and DRD report `x++` once as a read and once as a write.
         let mut known = HashSet::new();
         findings.retain(|finding| finding.stacks.is_empty() || known.insert(places(finding)));
+        if let Some(suppressor) = &self.suppressor {
+            findings.retain(|finding| !suppressor.hides(self.checker, finding));
+        }
     }
 
     /// `expected` is the failure that the test's own runner would take for a pass.

@@ -69,7 +69,8 @@ impl Run<'_> {
         self.setup.host.supervisor.check_stopped()?;
         breakdown.map_or(Ok(()), Err)?;
         Ok(match ending {
-            Ending::Exited(0) => Exit::Success,
+            // After a halt, the finding decides the exit, or else the skip does.
+            Ending::Exited(0) | Ending::Halted => Exit::Success,
             Ending::Exited(status) => Exit::Program(status),
             Ending::Signalled(signal) => Exit::Program(128 + signal as u8),
             _ => Exit::TestFailed,

@@ -12,6 +12,7 @@ pub use filter::Filter;
 pub use history::History;
 pub use partition::Partition;
 
+use crate::changed::Unreached;
 use crate::checker::Checker;
 use crate::discover::{Case, Runner};
 use crate::test::{Test, TestId};
@@ -22,9 +23,20 @@ use partition::Dealer;
 pub struct Selection {
     pub filters: Vec<Filter>,
     pub skips: Vec<Filter>,
+    /// From `dub-sanitize.toml`. A filter overrides them.
+    pub configured_skips: Vec<Filter>,
     pub marked: bool,
     pub rerun_failed: bool,
     pub partition: Option<Partition>,
+    /// The modules that `--changed` leaves out.
+    pub unreached: Unreached,
+}
+
+impl Selection {
+    /// Whether the command line leaves some tests unwanted.
+    pub fn has_filters(&self) -> bool {
+        !self.filters.is_empty() || !self.skips.is_empty() || self.marked
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +87,10 @@ impl<'a> Selector<'a> {
     pub fn choose(&mut self, tests: &[&Test], runner: Runner, history: Option<&History>) -> Vec<Choice> {
         let ours = self.dealer.as_mut().map(|dealer| dealer.deal(tests, self.isolated));
         let owed = history.filter(|_| self.selection.rerun_failed).map(|history| history.owed(tests));
-        let is_deferred = |index: usize| [&ours, &owed].into_iter().flatten().any(|wanted| !wanted[index]);
+        let is_deferred = |index: usize| {
+            [&ours, &owed].into_iter().flatten().any(|wanted| !wanted[index])
+                || self.selection.unreached.contains(tests[index], self.root)
+        };
         let choose = |(index, test): (usize, &&Test)| match self.judge(test, runner) {
             Choice::Run | Choice::Skip(_) if is_deferred(index) => Choice::Deferred,
             choice => choice,
@@ -109,6 +124,8 @@ impl<'a> Selector<'a> {
             || selection.marked && !is_marked
         {
             Choice::Unwanted
+        } else if any(&selection.configured_skips) && !is_named {
+            Choice::Skip(format!("skipped in {}", crate::config::FILE_NAME))
         } else if is_checked && marks.no_sanitize.as_ref().is_some_and(|kinds| has(kinds, name)) {
             Choice::Skip("marked @noSanitize".into())
         } else if runner == Runner::UnitThreaded && marks.hidden && !is_named {

@@ -32,7 +32,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// The narrowest entry that will match `finding` again. There is none for a stack without names.
+    /// The narrowest entry that will match `finding` again. There is none for a stack without names,
+    /// nor for a crash, which fails its test in any case.
     pub(super) fn accepting(finding: &Finding, sighting: &Sighting) -> Option<Self> {
         let written = |call: &Call| match call.code.as_str() {
             "" => call.stable_name.clone(),
@@ -46,7 +47,7 @@ impl Entry {
         let now = humantime::format_rfc3339(SystemTime::now()).to_string();
         let reason = format!("accepted on {}: {}", now.split('T').next()?, finding.kind);
         let (category, place) = (finding.category, String::new());
-        (!stack.is_empty()).then_some(Self {
+        (!stack.is_empty() && category != Category::Crash).then_some(Self {
             category,
             checkers: vec![],
             stack,
@@ -71,7 +72,8 @@ impl Entry {
         Ok(())
     }
 
-    pub(super) fn identity(&self) -> (&[String], &[String], Category) {
+    /// What it matches, whatever its reason.
+    pub fn identity(&self) -> (&[String], &[String], Category) {
         (&self.stack, &self.other, self.category)
     }
 

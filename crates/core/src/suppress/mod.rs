@@ -7,7 +7,7 @@ mod sighting;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 
 pub use accept::append;
@@ -15,10 +15,17 @@ pub use entry::Entry;
 
 use crate::checker::Checker;
 use crate::finding::{Category, Finding};
+use crate::outcome::SuppressionUse;
+use crate::sync::lock;
 use sighting::{Lines, Place, Sighting};
 
 /// The key of the entries in `dub-sanitize.toml`.
 pub const KEY: &str = "suppress";
+
+/// Whether a suppression file is in our format, as against a tool's own.
+pub fn is_ours(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending == "toml")
+}
 
 /// A run's entries, and what they have matched so far.
 pub struct Suppressor {
@@ -45,14 +52,14 @@ impl Suppressor {
     pub fn new(entries: Vec<Entry>, root: &Path, accept: bool) -> Self {
         let given = entries.len();
         let entries = entries.into_iter().map(Tally::new).collect();
-        Self { state: Mutex::new(State { entries, lines: Lines::new(PathBuf::from(root)) }), given, accept }
+        Self { state: Mutex::new(State { entries, lines: Lines::new(root.to_owned()) }), given, accept }
     }
 
-    /// The reason for which `finding` is to be passed over, if there is one.
-    pub fn excuse(&self, checker: Checker, finding: &Finding) -> Option<String> {
-        let State { entries, lines } = &mut *self.state.lock().expect("no holder panics");
+    /// Whether `finding` is to be passed over. Each call counts as a match.
+    pub fn hides(&self, checker: Checker, finding: &Finding) -> bool {
+        let State { entries, lines } = &mut *lock(&self.state);
         if entries.is_empty() && !self.accept {
-            return None;
+            return false;
         }
         let sighting = Sighting::of(finding, lines);
         let place = sighting.place();
@@ -62,16 +69,17 @@ impl Suppressor {
         let index = found.or_else(|| {
             entries.push(Tally::new(Entry::accepting(finding, &sighting).filter(|_| self.accept)?));
             Some(entries.len() - 1)
-        })?;
+        });
+        let Some(index) = index else { return false };
         let tally = &mut entries[index];
         tally.matches += 1;
         tally.places.entry(checker).or_default().insert(place);
-        Some(tally.entry.reason.clone())
+        true
     }
 
     /// The entries that `--accept` is to write, in an order that does not depend on timing.
     pub fn accepted(&self) -> Vec<Entry> {
-        let state = self.state.lock().expect("no holder panics");
+        let state = lock(&self.state);
         let finish = |tally: &Tally| Entry {
             places: tally.places.values().map(BTreeSet::len).max(),
             ..tally.entry.clone()
@@ -83,13 +91,18 @@ impl Suppressor {
 
     /// Each given entry that matched, with its count, and with zero each that should have.
     /// `searched` holds what each checker looked for in all of the tests.
-    pub fn counts(&self, searched: &[(Checker, Category)]) -> Vec<(Entry, usize)> {
-        let state = self.state.lock().expect("no holder panics");
+    pub fn uses(&self, searched: &[(Checker, Category)]) -> Vec<SuppressionUse> {
+        let state = lock(&self.state);
         let was_sought =
             |entry: &Entry| searched.iter().any(|&(checker, category)| entry.is_for(checker, category));
         let told =
             state.entries[..self.given].iter().filter(|tally| tally.matches > 0 || was_sought(&tally.entry));
-        told.map(|tally| (tally.entry.clone(), tally.matches)).collect()
+        let tell = |Tally { entry, matches, .. }: &Tally| SuppressionUse {
+            entry: entry.place.clone(),
+            reason: entry.reason.clone(),
+            matches: *matches,
+        };
+        told.map(tell).collect()
     }
 }
 

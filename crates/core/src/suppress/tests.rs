@@ -52,14 +52,14 @@ fn entries(text: &str) -> Vec<Entry> {
 fn accept(before: &str, source: &str, findings: &[Finding]) -> String {
     let folder = package(source);
     let suppressor = Suppressor::new(entries(before), folder.path(), true);
-    assert!(findings.iter().all(|finding| suppressor.excuse(Address, finding).is_some()));
+    assert!(findings.iter().all(|finding| suppressor.hides(Address, finding)));
     append(before, &suppressor.accepted())
 }
 
 fn excused(config: &str, source: &str, findings: &[Finding]) -> Vec<bool> {
     let folder = package(source);
     let suppressor = Suppressor::new(entries(config), folder.path(), false);
-    findings.iter().map(|finding| suppressor.excuse(Memcheck, finding).is_some()).collect()
+    findings.iter().map(|finding| suppressor.hides(Memcheck, finding)).collect()
 }
 
 #[test]
@@ -116,18 +116,18 @@ fn an_entry_is_unused_only_if_a_checker_looked_for_its_finding() {
     ];
     let suppressor = Suppressor::new(entries(&config.map(entry).concat()), Path::new(""), false);
     for _ in 0..2 {
-        suppressor.excuse(Address, &leak(&[MAKE]));
+        assert!(suppressor.hides(Address, &leak(&[MAKE])));
     }
-    let counts =
-        |searched| suppressor.counts(searched).into_iter().map(|(entry, count)| (entry.place, count));
+    let counts = |searched| suppressor.uses(searched).into_iter().map(|used| (used.entry, used.matches));
     assert!(counts(&[(Address, Category::Leak)]).eq([("c:6".into(), 2), ("c:10".into(), 0)]));
     assert!(counts(&[(Thread, Category::Race)]).eq([("c:6".into(), 2), ("c:14".into(), 0)]));
 }
 
 #[test]
-fn a_finding_without_names_cannot_be_accepted() {
+fn a_crash_or_a_finding_without_names_cannot_be_accepted() {
     let suppressor = Suppressor::new(vec![], Path::new(""), true);
-    assert_eq!(suppressor.excuse(Address, &finding(Category::Leak, &[])), None);
+    assert!(!suppressor.hides(Address, &finding(Category::Leak, &[])));
+    assert!(!suppressor.hides(Address, &finding(Category::Crash, &[&[MAKE]])));
     assert_eq!(suppressor.accepted(), []);
 }
 

@@ -42,13 +42,21 @@ impl Dub {
     }
 
     /// The folders in which dub looks for `settings.json` and `packages/`, weakest first.
-    pub fn settings_folders(&self) -> Vec<PathBuf> {
+    fn settings_folders(&self) -> Vec<PathBuf> {
         let variable = |name| env::var_os(name).map(PathBuf::from);
         let users = variable("DUB_HOME")
             .or_else(|| Some(variable("DPATH")?.join("dub")))
             .or_else(|| Some(variable("HOME")?.join(".dub")));
         let shared = ["/var/lib/dub".into(), self.folder().join("../etc/dub"), "/etc/dub".into()];
         shared.into_iter().chain(users).collect()
+    }
+
+    /// The lists that `dub add-local` and `dub add-path` write.
+    pub fn registers(&self) -> Vec<PathBuf> {
+        self.settings_folders()
+            .into_iter()
+            .map(|folder| folder.join("packages/local-packages.json"))
+            .collect()
     }
 
     /// Every file that may hold settings for the package at `root`, weakest first.
