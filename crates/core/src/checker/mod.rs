@@ -167,11 +167,14 @@ impl Engine {
         }
     }
 
-    /// The tool's own failure, if `text` tells of one.
-    pub fn breakdown(self, text: &str) -> Option<String> {
+    /// The tool's own failure, if the last `report` or `output` of a dead process tells of one.
+    pub fn breakdown(self, report: &str, output: &str, had_started: bool) -> Option<String> {
         match self {
-            Self::Sanitizer => sanitizer_report::fatal(text),
-            Self::Valgrind => valgrind_xml::fatal(text),
+            // Once a sanitizer has started, it writes only to its report, and the output is the test's.
+            Self::Sanitizer => {
+                sanitizer_report::fatal(report).or(sanitizer_report::fatal(output).filter(|_| !had_started))
+            }
+            Self::Valgrind => valgrind_xml::fatal(report).or_else(|| valgrind_xml::fatal(output)),
             Self::Native => None,
         }
     }
@@ -301,7 +304,7 @@ impl Unit {
 /// Where a checker's reports go.
 #[derive(Clone, Copy)]
 pub enum Destination<'a> {
-    /// Into `report.<pid>` in this folder, with anything else that the tool says in `log.<pid>`.
+    /// Into `report.<pid>` in this folder.
     Folder(&'a Path),
     /// To the terminal, stopping the program so that a debugger can look at it.
     Debugger,

@@ -67,7 +67,8 @@ pub fn launch(
     // Last, so that no --valgrind-arg can send the reports elsewhere.
     let folder = folder.to_string_lossy().replace('%', "%%");
     arguments.extend(words(&["--demangle=no", "--child-silent-after-fork=no", "--xml=yes"]));
-    arguments.extend([format!("--xml-file={folder}/report.%p"), format!("--log-file={folder}/log.%p")]);
+    // No --log-file: given one, a forked worker goes on writing XML into its parent's file.
+    arguments.push(format!("--xml-file={folder}/report.%p"));
     let notes = ignored_settings(&program);
     Ok(Launch { command: program.under(find()?, arguments), notes })
 }

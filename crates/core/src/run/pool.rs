@@ -93,7 +93,8 @@ impl<'a> Pool<'a> {
         let pid = worker.handle.group().pid();
         self.end(worker)?;
         lock(&self.strays).extend(self.recipe.engine.findings(&self.reports.take(pid)?));
-        self.reports.close(pid).map(drop)
+        self.reports.forget(pid);
+        Ok(())
     }
 
     /// Ends the server, and returns the findings that no order has claimed.
@@ -126,9 +127,8 @@ impl<'a> Pool<'a> {
         }
         if let Some(status) = status {
             seen.settle(status);
-            // Until its runtime is up, a tool can only write to standard error.
-            let early = if startup.answered { "" } else { &seen.output };
-            seen.breakdown = engine.breakdown(&[&report, &self.reports.close(pid)?, early].join("\n"));
+            seen.breakdown = engine.breakdown(&report, &seen.output, startup.answered);
+            self.reports.forget(pid);
             if self.host.supervisor.check_stopped().is_err() {
                 seen.ending = Ending::Interrupted;
             }

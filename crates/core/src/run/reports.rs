@@ -24,18 +24,14 @@ impl Reports {
 
     /// What the checker has reported for `pid` since the last call.
     pub fn take(&self, pid: Pid) -> Result<String> {
-        self.take_file(&self.file("report", pid))
+        self.take_file(&self.file(pid))
     }
 
-    /// Removes the files of a process that has ended, whose id another may get, and returns its log.
-    pub fn close(&self, pid: Pid) -> Result<String> {
-        let log = self.take_file(&self.file("log", pid))?;
-        for file in [self.file("report", pid), self.file("log", pid)] {
-            if lock(&self.taken).remove(&file).is_some() {
-                let _ = fs::remove_file(file);
-            }
+    /// Removes the report of a process that has ended, whose id another may get.
+    pub fn forget(&self, pid: Pid) {
+        if let Some((file, _)) = lock(&self.taken).remove_entry(&self.file(pid)) {
+            let _ = fs::remove_file(file);
         }
-        Ok(log)
     }
 
     /// What no one has taken, such as the reports of processes that tests left running.
@@ -45,8 +41,8 @@ impl Reports {
         reports.map(|file| self.take_file(&file.path())).collect()
     }
 
-    fn file(&self, name: &str, pid: Pid) -> PathBuf {
-        self.folder.join(format!("{name}.{}", pid.as_raw_pid()))
+    fn file(&self, pid: Pid) -> PathBuf {
+        self.folder.join(format!("report.{}", pid.as_raw_pid()))
     }
 
     fn take_file(&self, path: &Path) -> Result<String> {
