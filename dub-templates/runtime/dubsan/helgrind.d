@@ -7,12 +7,12 @@ version (D_BetterC) {}
 else:
 
 import dubsan.common.hook : redirect;
-static import dubsan.grind.world, dubsan.races.hooks;
+static import dubsan.grind.threads, dubsan.grind.world, dubsan.races.hooks;
 
 public import dubsan.races.hooks : verify;
 
 pragma(crt_constructor) extern (C) void dubsan_helgrind_start() nothrow @nogc
 {
-    redirect!(dubsan.grind.world);
+    redirect!(dubsan.grind.threads, dubsan.grind.world);
     dubsan.races.hooks.install();
 }

@@ -73,8 +73,9 @@ impl Runtime {
         let objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
         let (keys, mut objects): (Vec<_>, Vec<_>) = objects.into_iter().unzip();
         for object in &objects {
-            let wrap = |symbol| compiler.linker_flag(&format!("--wrap={symbol}"));
-            instrumentation.link_flags.extend(wrapped_by(object)?.into_iter().map(wrap));
+            instrumentation
+                .link_flags
+                .extend(hooks_in(object)?.iter().map(|flag| compiler.linker_flag(flag)));
         }
         for (_, object) in units.iter().zip(&mut objects).filter(|(unit, _)| unit.replaces_library_code()) {
             *object = archive(setup.host, object)?;
@@ -121,12 +122,16 @@ fn object(host: &Host, compiler: &Compiler, unit: &Unit) -> Result<(Key, PathBuf
     Ok((key, path))
 }
 
-/// The symbols that `object` stands in for: see `dubsan/common/hook.d`.
-fn wrapped_by(object: &Path) -> Result<Vec<String>> {
+/// The linker flags that put the hooks in `object` in place: see `dubsan/common/hook.d`.
+fn hooks_in(object: &Path) -> Result<Vec<String>> {
     let bytes = std::fs::read(object).on("read", object)?;
     let file = object::File::parse(&*bytes).map_err(std::io::Error::other).on("read", object)?;
     let defined = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
-    Ok(defined.filter_map(|symbol| Some(symbol.name().ok()?.strip_prefix("__wrap_")?.to_owned())).collect())
+    let flag = |name: &str| match name.strip_prefix("__override_") {
+        Some(target) => Some(format!("--defsym={target}={name}")),
+        None => name.strip_prefix("__wrap_").map(|target| format!("--wrap={target}")),
+    };
+    Ok(defined.filter_map(|symbol| flag(symbol.name().ok()?)).collect())
 }
 
 /// From an archive, the linker takes a module only if the program uses it and has no copy of its own.

@@ -4,6 +4,9 @@
  * Define `extern (C) R __wrap_NAME(...)`, and reach the real function with `original!__wrap_NAME(...)`.
  * The build links with `--wrap` for every such symbol, which diverts the executable's own calls. That does
  * nothing for calls inside shared libraries, so a C constructor must also call `redirect`.
+ *
+ * `--wrap` also misses calls to a template instance in the same object. A function named `__override_NAME`
+ * replaces every copy of one, and has no original to call.
  */
 module dubsan.common.hook;
 

@@ -18,15 +18,18 @@ extern (C) void __wrap_rt_finalizeFromGC(void* block, size_t size, uint attribut
 
     const paused = pauseHiding();
     scope (exit) resumeHiding(paused);
+    forget(block[0 .. size]); // nobody can still reach it
     version (DubSan_thread)
     {
-        beginFinalizer(block[0 .. size], Collector.inner);
+        beginFinalizer(block, Collector.inner);
         scope (exit) endFinalizer();
     }
     (cast(Throwing) &original!__wrap_rt_finalizeFromGC)(block, size, attributes, type);
 }
 
 private:
+
+extern (C) GC gc_getProxy() nothrow @nogc;
 
 struct Unseen
 {
@@ -41,6 +44,10 @@ static nothrow @nogc:
         import core.internal.gc.impl.conservative.gc : ConservativeGC;
 
         config.parallel = 0;
+        // druntime destroys both at exit, without waiting for the threads that used them to be gone.
+        const Object[2] collectors = [cast(Object) inner, cast(Object) gc_getProxy()];
+        foreach (collector; collectors)
+            exempt((cast(void*) collector)[0 .. typeid(collector).initializer.length]);
         static if (__traits(compiles, ConservativeGC.init.gcx.shouldFork))
             if (auto stock = cast(ConservativeGC) inner)
                 stock.gcx.shouldFork = false;

@@ -16,6 +16,13 @@ else
 
 nothrow @nogc:
 
+/// Exempts a variable of druntime or Phobos, however private.
+void exemptVariable(alias owner, string name)()
+{
+    alias variable = __traits(getMember, owner, name);
+    exempt((cast(void*) &variable)[0 .. variable.sizeof]);
+}
+
 /// Stops checking this thread's accesses until the matching `reveal`. Calls nest.
 void hide()
 {

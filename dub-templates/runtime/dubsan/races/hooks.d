@@ -2,8 +2,8 @@
 module dubsan.races.hooks;
 
 import dubsan.common.hook : redirect;
-static import dubsan.races.collector, dubsan.races.joins, dubsan.races.locks, dubsan.races.singletons,
-    dubsan.races.spinlocks, dubsan.races.tasks;
+static import dubsan.races.collector, dubsan.races.joins, dubsan.races.locks, dubsan.races.mailboxes,
+    dubsan.races.singletons, dubsan.races.spinlocks, dubsan.races.tasks;
 
 /// Call from a C constructor.
 void install() nothrow @nogc
@@ -12,6 +12,7 @@ void install() nothrow @nogc
     {
         redirect!(collector, joins, locks, singletons, spinlocks);
         collector.Collector.install();
+        mailboxes.exemptNodeLock();
     }
 }
 

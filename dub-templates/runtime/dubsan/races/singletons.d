@@ -6,12 +6,13 @@ import dubsan.common.hook : original;
 import dubsan.races.detector;
 static import std.concurrency;
 
-/// Makes the standard files and the unwinder's tables while there is only one thread.
+/// Makes the standard files, the lock of named threads and the unwinder's tables while there is only one thread.
 void makeEarly()
 {
     import std.stdio : stderr, stdin, stdout;
 
     cast(void) (stdin.isOpen | stdout.isOpen | stderr.isOpen);
+    cast(void) __traits(getMember, std.concurrency, "registryLock")();
     try
         throw new Exception(null);
     catch (Exception) {}

@@ -1,7 +1,7 @@
 /**
  * `std.parallelism` says that a task is done with atomics that are precompiled, and that Valgrind never sees.
  *
- * The three helpers that it does so through are templates, so these definitions win over theirs. The build links
+ * The three helpers that it does so through are templates, which we override. The build links
  * the toolchain's own `std/parallelism.d` again, unoptimised, because Phobos's copy has them inlined.
  */
 module dubsan.races.tasks;
@@ -21,13 +21,13 @@ enum statusIsAnnotated = is(typeof(symbolOf!"atomicSetUbyte" ~ symbolOf!"atomicR
 static if (statusIsAnnotated):
 nothrow @nogc:
 
-pragma(mangle, symbolOf!"atomicSetUbyte") void setStatus(ref shared ubyte status, ubyte value)
+pragma(mangle, "__override_" ~ symbolOf!"atomicSetUbyte") void setStatus(ref shared ubyte status, ubyte value)
 {
     release(tagOf(status));
     atomicStore(status, value);
 }
 
-pragma(mangle, symbolOf!"atomicReadUbyte") ubyte readStatus(ref shared ubyte status)
+pragma(mangle, "__override_" ~ symbolOf!"atomicReadUbyte") ubyte readStatus(ref shared ubyte status)
 {
     const tag = tagOf(status);
     const value = atomicLoad(status);
@@ -35,7 +35,7 @@ pragma(mangle, symbolOf!"atomicReadUbyte") ubyte readStatus(ref shared ubyte sta
     return value;
 }
 
-pragma(mangle, symbolOf!"atomicCasUbyte") bool swapStatus(ref shared ubyte status, ubyte expected, ubyte value)
+pragma(mangle, "__override_" ~ symbolOf!"atomicCasUbyte") bool swapStatus(ref shared ubyte status, ubyte expected, ubyte value)
 {
     const tag = tagOf(status);
     release(tag);

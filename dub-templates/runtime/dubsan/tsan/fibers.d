@@ -10,6 +10,7 @@ module dubsan.tsan.fibers;
 import core.stdc.stdlib : alloca;
 import core.thread : Fiber, Thread;
 import core.thread.context : StackContext;
+import core.volatile : volatileLoad;
 import dubsan.common.hook : original;
 import dubsan.tsan.annotations : popFrame, pushFrame;
 
@@ -17,12 +18,17 @@ import dubsan.tsan.annotations : popFrame, pushFrame;
 void prepare() nothrow @nogc
 {
     auto state = __tsan_get_current_fiber();
-    Frame*[searchedWords] before = state[0 .. searchedWords];
-    pushFrame(&prepare);
-    foreach (i; 0 .. searchedWords)
-        if (state[i] is before[i] + 1 && *before[i] is &prepare)
-            topIndex = i;
-    popFrame();
+    for (size_t start; start < searchedWords && topIndex == unknown && isMapped(state + start + stride); start += stride)
+    {
+        Frame*[stride] before = void;
+        foreach (i, ref word; before)
+            word = cast(Frame*) volatileLoad(cast(size_t*) &state[start + i]); // a memcpy would be checked
+        pushFrame(&prepare);
+        foreach (i, word; before)
+            if (state[start + i] is word + 1 && *word is &prepare)
+                topIndex = start + i;
+        popFrame();
+    }
 }
 
 bool switchesAreSeen()
@@ -60,7 +66,8 @@ private nothrow @nogc:
 
 alias Frame = void*;
 
-enum size_t searchedWords = 512, unknown = size_t.max;
+/// In older runtimes the word comes after the 65,536 frames themselves.
+enum size_t searchedWords = 70_000, stride = 256, unknown = size_t.max;
 
 extern (C) Frame** __tsan_get_current_fiber();
 
@@ -69,6 +76,14 @@ __gshared bool switched;
 
 /// Where the running fiber's frames start.
 Frame* base;
+
+bool isMapped(const void* address)
+{
+    import core.sys.posix.sys.mman : MS_ASYNC, msync;
+
+    enum size_t page = 4096;
+    return msync(cast(void*)(cast(size_t) address & -page), page, MS_ASYNC) == 0;
+}
 
 Frame* top()
 {

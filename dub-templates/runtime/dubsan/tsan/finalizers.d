@@ -21,10 +21,9 @@ void orderBeforeFinalizer(const void* block)
     release(birthOf(block));
 }
 
-void beginFinalizer(const void[] block, GC collector)
+void beginFinalizer(const void* block, GC collector)
 {
-    forget(block);
-    acquire(birthOf(block.ptr));
+    acquire(birthOf(block));
     pushFrame(marker);
     sweeper = collector;
 }
