@@ -1,18 +1,34 @@
 //! Valgrind's two race detectors, helgrind and DRD.
 
-use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, thread, valgrind};
+use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, thread, valgrind, words};
 use crate::error::Result;
 use crate::finding::Category;
+use crate::host::write_file;
 use crate::process::Command;
 use crate::toolchain::Compiler;
 
 pub struct RaceDetector {
     finds: &'static str,
+    options: &'static [&'static str],
+    /// How its suppressions name a race, and its library of replaced functions.
+    dialect: (&'static str, &'static str),
 }
 
-pub static HELGRIND: RaceDetector =
-    RaceDetector { finds: "data races, lock-order inversions and pthread misuse" };
-pub static DRD: RaceDetector = RaceDetector { finds: "data races and pthread misuse" };
+pub static HELGRIND: RaceDetector = RaceDetector {
+    finds: "data races, lock-order inversions and pthread misuse",
+    options: &[],
+    dialect: ("Helgrind:Race", "vgpreload_helgrind"),
+};
+
+pub static DRD: RaceDetector = RaceDetector {
+    finds: "data races and pthread misuse",
+    // `scope` delegates and `parallel` loops share locals. D signals a condition with or without its mutex.
+    options: &["--check-stack-var=yes", "--report-signal-unlocked=no"],
+    dialect: ("drd:ConflictingAccess", "vgpreload_drd"),
+};
+
+const ALWAYS: &str = include_str!("../../suppressions/races.supp");
+const WITHOUT_OUR_RUNTIME: &str = include_str!("../../suppressions/races-prebuilt.supp");
 
 impl Tool for RaceDetector {
     fn policy(&self) -> Policy {
@@ -30,6 +46,20 @@ impl Tool for RaceDetector {
     }
 
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {
-        valgrind::launch(setup, program, destination, vec![], &[])
+        let mut options = words(self.options);
+        if let Destination::Folder(folder) = destination {
+            let file = folder.join("races.supp");
+            write_file(&file, self.suppressions(setup.subject))?;
+            options.push(format!("--suppressions={}", file.display()));
+        }
+        valgrind::launch(setup, program, destination, options, &[])
+    }
+}
+
+impl RaceDetector {
+    fn suppressions(&self, subject: Subject) -> String {
+        let more = if subject == Subject::Prebuilt { WITHOUT_OUR_RUNTIME } else { "" };
+        let (kind, library) = self.dialect;
+        format!("{ALWAYS}\n{more}").replace(HELGRIND.dialect.0, kind).replace(HELGRIND.dialect.1, library)
     }
 }

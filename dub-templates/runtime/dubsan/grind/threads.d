@@ -14,6 +14,7 @@ pragma(mangle, "__wrap_" ~ Thread.start.mangleof) extern (C) void* start(void* t
         exemptFields(cast(void*) starter);
     exemptVariable!(threadbase, "multiThreadedFlag");
     exemptVariable!(threadbase.ThreadBase, "sm_tlen");
+    exemptVariable!(threadbase.ThreadBase, "sm_tbeg");
     return original!start(thread);
 }
 

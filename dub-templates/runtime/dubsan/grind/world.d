@@ -5,7 +5,9 @@
  */
 module dubsan.grind.world;
 
+import core.sys.posix.signal : sigaction_t;
 import dubsan.common.hook : original;
+import dubsan.common.request : muteErrors, unmuteErrors;
 import dubsan.races.detector;
 import dubsan.races.joins : acquireEndedThreads;
 
@@ -16,12 +18,13 @@ extern (C) void __wrap_thread_resumeAll()
     original!__wrap_thread_resumeAll();
 }
 
-/// Where a stopped thread waits.
-extern (C) int __wrap_sigsuspend(void* mask)
+extern (C) int __wrap_sigaction(int signal, const sigaction_t* action, sigaction_t* previous)
 {
-    const result = original!__wrap_sigsuspend(mask);
-    acquire(&resumed);
-    return result;
+    if (!action || action.sa_handler !is &thread_suspendHandler)
+        return original!__wrap_sigaction(signal, action, previous);
+    sigaction_t ours = *cast(sigaction_t*) action;
+    ours.sa_handler = &onSuspend;
+    return original!__wrap_sigaction(signal, &ours, previous);
 }
 
 /// A thread that was only about to start has not been stopped.
@@ -31,4 +34,17 @@ extern (C) void __wrap_rt_moduleTlsCtor()
     original!__wrap_rt_moduleTlsCtor();
 }
 
-private __gshared size_t resumed;
+private:
+
+__gshared size_t resumed;
+
+extern (C) void thread_suspendHandler(int);
+
+/// The handler still writes to its stack after it has let the scan begin.
+extern (C) void onSuspend(int signal)
+{
+    muteErrors();
+    thread_suspendHandler(signal);
+    acquire(&resumed);
+    unmuteErrors();
+}
