@@ -1,6 +1,8 @@
 //! Valgrind's two race detectors, helgrind and DRD.
 
-use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, thread, valgrind, words};
+use super::{
+    Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, thread, valgrind, words,
+};
 use crate::error::Result;
 use crate::finding::Category;
 use crate::host::write_file;
