@@ -1,1 +1,84 @@
-fn main() {}
+//! `cargo xtask`: what developers run.
+
+mod bench;
+mod dist;
+mod setup;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use duct::{Expression, cmd};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Show a race being found, installing a D toolchain if there is none
+    Demo,
+    /// Install what the tests need, then check the format, run clippy, and run every test
+    Test,
+    /// Time our commands against the alternatives
+    Bench(bench::Options),
+    /// Make an archive of the binaries, man pages and shell completions
+    Dist,
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Demo => demo(),
+        Task::Test => test(),
+        Task::Bench(options) => bench::run(&options),
+        Task::Dist => dist::run(),
+    }
+}
+
+fn demo() -> Result<()> {
+    setup::any_toolchain()?;
+    cargo("build").run()?;
+    let package = tempfile::tempdir()?;
+    copy_folder(&repository().join("tests/fixtures/demo"), package.path())?;
+    println!("\n$ dub-sanitize thread");
+    let run = cmd!(repository().join("target/debug/dub-sanitize"), "thread")
+        .dir(package.path())
+        .unchecked()
+        .run()?;
+    ensure!(run.status.code() == Some(66), "the demo's race was not found: {}", run.status);
+    println!("\nThe exit code was 66: a sanitizer finding.");
+    Ok(())
+}
+
+fn test() -> Result<()> {
+    let has_new = setup::both_toolchains()?;
+    cargo("fmt --all --check").run()?;
+    cargo("clippy --workspace --all-targets -- -D warnings").run()?;
+    cargo("test --workspace").run()?;
+    if !has_new {
+        println!("The NEW toolchain was left out, since micromamba is not on PATH.");
+    }
+    Ok(())
+}
+
+fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the repository").to_owned()
+}
+
+fn cargo(arguments: &str) -> Expression {
+    cmd(env!("CARGO"), arguments.split(' '))
+        .dir(repository())
+        .env("CARGO_TARGET_DIR", repository().join("target"))
+}
+
+/// Copies what `from` holds into `to`, less what dub and git keep there.
+fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    let entries = walkdir::WalkDir::new(from).follow_links(true).into_iter();
+    for entry in entries.filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != ".dub") {
+        let entry = entry?;
+        let copy = to.join(entry.path().strip_prefix(from)?);
+        if entry.file_type().is_dir() {
+            std::fs::create_dir_all(copy)?
+        } else {
+            _ = std::fs::copy(entry.path(), copy)?
+        }
+    }
+    Ok(())
+}

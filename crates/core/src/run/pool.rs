@@ -180,7 +180,7 @@ impl<'a> Pool<'a> {
             Streams::Captured => supervisor.spawn(&command, port.output_end()?)?,
             shared => supervisor.spawn_in_foreground(&command, shared == Streams::TerminalButStdout)?,
         };
-        Ok(Process { handle: Handle::Started(child), port, reports: 0, startup: Startup::default() })
+        Ok(Process { handle: Handle::Started(child.into()), port, reports: 0, startup: Startup::default() })
     }
 
     fn fork(&self, server: &mut Process) -> Result<Option<Process<'a>>> {

@@ -24,7 +24,7 @@ pub struct Process<'a> {
 }
 
 pub enum Handle<'a> {
-    Started(Child<'a>),
+    Started(Box<Child<'a>>),
     /// The server's child, not ours.
     Forked(Group<'a>),
 }
@@ -40,13 +40,15 @@ pub struct Startup {
     pub replaces_runner: bool,
 }
 
+pub type Stream<'a> = &'a dyn Fn(&[u8]);
+
 #[derive(Clone, Copy, Default)]
 pub struct Watch<'a> {
     pub limit: Option<Duration>,
     /// Called once, if the answer takes this long.
     pub notice: Option<(Duration, &'a dyn Fn())>,
     /// Takes the output as it comes, in place of capturing it.
-    pub stream: Option<&'a (dyn Fn(&[u8]) + Sync)>,
+    pub stream: Option<Stream<'a>>,
 }
 
 impl<'a> Handle<'a> {

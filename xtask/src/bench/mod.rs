@@ -1,0 +1,39 @@
+//! Times our commands and their baselines in turns, and prints the median ratios.
+
+mod builds;
+mod generate;
+mod lab;
+mod runs;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use lab::Lab;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Time the builds of a copy of this package, in place of every row on generated ones
+    #[arg(long, value_name = "DIR")]
+    package: Option<PathBuf>,
+    /// Use the NEW toolchain of `cargo xtask test`, not the one on PATH
+    #[arg(long)]
+    new: bool,
+    /// Only the rows whose name contains this
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+    /// How many turns each side gets
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    turns: u8,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    crate::cargo("build --release").run()?;
+    let lab = Lab::open(options)?;
+    if let Some(package) = &options.package {
+        return builds::rows(&lab, &package.file_name().unwrap_or_default().to_string_lossy(), package);
+    }
+    for (name, modules) in [("small", 6), ("large", 60)] {
+        builds::rows(&lab, name, &lab.package(&generate::application(modules))?)?;
+    }
+    runs::rows(&lab)
+}
