@@ -127,6 +127,17 @@ impl Cache {
         fs::create_dir_all(self.entries()).and_then(|()| fs::write(&path, text)).ok().map(|()| path)
     }
 
+    /// A plain file of `text` for another program to read, at the same path in every run.
+    pub fn file_holding(&self, text: &str) -> Option<PathBuf> {
+        let path = self.folder.join(format!("{}.txt", Key::of(text)));
+        if !fs::read(&path).is_ok_and(|bytes| bytes == text.as_bytes()) {
+            let mut file = tempfile::NamedTempFile::new_in(&self.folder).ok()?;
+            file.write_all(text.as_bytes()).ok()?;
+            file.persist(&path).ok()?;
+        }
+        Some(path)
+    }
+
     pub fn remove(&self, key: Key) {
         let _ = fs::remove_file(self.entry(key));
     }

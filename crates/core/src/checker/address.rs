@@ -1,15 +1,22 @@
 //! AddressSanitizer, with leak checking.
 
+use std::path::PathBuf;
+
 use super::sanitizer::{self, Options};
-use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool, words};
+use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool, heap, words};
 use crate::error::Result;
 use crate::finding::Category;
+use crate::host::{Host, write_file};
 use crate::process::Command;
 use crate::toolchain::{Compiler, Family};
 
 pub struct Address;
 
 pub const USE_AFTER_FREE: &str = "auto p = cast(int*) malloc(4); free(p); sink = *p;";
+
+/// Templates of the standard library that reach outside an array on purpose: `toUTFz` looks for a terminator
+/// after a string, and druntime keeps an array's length beyond its data.
+const EXEMPT: &str = "fun:_D3std3utf__T10toUTFzImpl*\nfun:_D4core8internal5array5utils*\n";
 
 impl Tool for Address {
     fn policy(&self) -> Policy {
@@ -26,12 +33,23 @@ impl Tool for Address {
         let mut added = Instrumentation {
             flags: sanitizer::flags(compiler, "address"),
             proof: Some(compiler.choose("asan.module_ctor", "__asan_init", "")),
+            runtime: heap::runtime(
+                setup,
+                &[
+                    "dubsan/address.d",
+                    "dubsan/common/summaries.d",
+                    "dubsan/heap/tool/lsan.d",
+                    "dubsan/heap/tool/asan.d",
+                ],
+            ),
             ..Default::default()
         };
         if compiler.family == Family::Gdc {
             // Red zones between globals break the array of ModuleInfo pointers that druntime walks.
             added.flags.extend(words(&["--param=asan-globals=0"]));
             added.unchecked.push("overflows of global variables, which GDC cannot instrument".into());
+        } else {
+            added.flags.push(format!("-fsanitize-blacklist={}", exemptions(setup.host)?.display()));
         }
         if setup.checking.recover {
             const RECOVER: &str = "-fsanitize-recover=address";
@@ -47,7 +65,7 @@ impl Tool for Address {
 
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {
         let required = format!(
-            "detect_stack_use_after_return=1 halt_on_error={} detect_leaks={}",
+            "detect_stack_use_after_return=1 uar_noreserve=1 halt_on_error={} detect_leaks={}",
             u8::from(!setup.checking.recover),
             u8::from(setup.checking.leaks)
         );
@@ -65,4 +83,12 @@ impl Tool for Address {
         ];
         sanitizer::launch(setup, program, destination, &options)
     }
+}
+
+/// A file that holds `EXEMPT`. Its path is part of the build's identity, so it lives in the cache if it can.
+fn exemptions(host: &Host) -> Result<PathBuf> {
+    host.cache.file_holding(EXEMPT).map_or_else(|| {
+        let passing = host.new_folder("address")?.join("exempt.txt");
+        write_file(&passing, EXEMPT).map(|()| passing)
+    }, Ok)
 }

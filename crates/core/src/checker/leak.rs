@@ -1,13 +1,21 @@
 //! LeakSanitizer on its own.
 
 use super::sanitizer::{self, Options};
-use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool};
+use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool, heap, words};
 use crate::error::Result;
 use crate::finding::Category;
 use crate::process::Command;
-use crate::toolchain::Compiler;
+use crate::toolchain::{Compiler, Family};
 
 pub struct Leak;
+
+/// GCC's LeakSanitizer fails a check of its own in a D program. The one inside ASan does not.
+const ONLY_ASANS_ALLOCATOR: [&str; 4] = [
+    "--param=asan-globals=0",
+    "--param=asan-stack=0",
+    "--param=asan-instrument-reads=0",
+    "--param=asan-instrument-writes=0",
+];
 
 impl Tool for Leak {
     fn policy(&self) -> Policy {
@@ -20,16 +28,21 @@ impl Tool for Leak {
         }
     }
 
-    fn instrument(&self, _: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
-        Ok(Instrumentation { flags: sanitizer::flags(compiler, "leak"), ..Default::default() })
+    fn instrument(&self, setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
+        let flags = match compiler.family {
+            Family::Gdc => [sanitizer::flags(compiler, "address"), words(&ONLY_ASANS_ALLOCATOR)].concat(),
+            _ => sanitizer::flags(compiler, "leak"),
+        };
+        let own = ["dubsan/leak.d", "dubsan/common/summaries.d", "dubsan/heap/tool/lsan.d"];
+        Ok(Instrumentation { flags, runtime: heap::runtime(setup, &own), ..Default::default() })
     }
 
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {
-        let options = [Options {
-            variable: "LSAN_OPTIONS",
+        let options = ["LSAN_OPTIONS", "ASAN_OPTIONS"].map(|variable| Options {
+            variable,
             defaults: "allocator_may_return_null=1",
             required: "detect_leaks=1",
-        }];
+        });
         sanitizer::launch(setup, program, destination, &options)
     }
 }

@@ -1,6 +1,9 @@
 //! Valgrind's memcheck.
 
-use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool, address, valgrind, words};
+use super::{
+    Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, address, heap, valgrind,
+    words,
+};
 use crate::error::Result;
 use crate::finding::Category;
 use crate::process::Command;
@@ -19,14 +22,27 @@ impl Tool for Memcheck {
         }
     }
 
-    fn instrument(&self, _: &Setup, _: &Compiler) -> Result<Instrumentation> {
-        Ok(Instrumentation::default())
+    fn instrument(&self, setup: &Setup, _: &Compiler) -> Result<Instrumentation> {
+        let own = [
+            "dubsan/memcheck.d",
+            "dubsan/common/request.d",
+            "dubsan/heap/tool/valgrind.d",
+            "dubsan/heap/tool/mallocs.d",
+        ];
+        Ok(Instrumentation { runtime: heap::runtime(setup, &own), ..Default::default() })
     }
 
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {
+        let failing = if setup.checking.leaks { "definite,indirect" } else { "none" };
         let mut options =
-            words(&["--show-leak-kinds=definite,indirect", "--errors-for-leak-kinds=definite,indirect"]);
+            vec![format!("--show-leak-kinds={failing}"), format!("--errors-for-leak-kinds={failing}")];
+        // Otherwise a read of the element after an array passes if it also covers the array's length.
+        options.extend(words(&["--partial-loads-ok=no"]));
         options.extend(setup.checking.track_origins.then(|| "--track-origins=yes".into()));
-        valgrind::launch(setup, program, destination, options, &[])
+        let suppressions: &[&str] = match setup.subject {
+            Subject::Prebuilt => &["memcheck.supp", "memcheck-prebuilt.supp"],
+            _ => &["memcheck.supp"],
+        };
+        valgrind::launch(setup, program, destination, options, suppressions)
     }
 }

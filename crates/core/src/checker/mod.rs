@@ -2,6 +2,7 @@
 //! nothing outside this folder asks which one is running.
 
 mod address;
+mod heap;
 mod helgrind;
 mod leak;
 mod memcheck;
@@ -161,8 +162,8 @@ impl Engine {
 
     pub fn findings(self, report: &str) -> Vec<Finding> {
         match self {
-            Self::Sanitizer => sanitizer_report::parse(report),
-            Self::Valgrind => valgrind::findings(report),
+            Self::Sanitizer => sanitizer_report::parse(report).into_iter().map(heap::reword).collect(),
+            Self::Valgrind => valgrind::findings(report).into_iter().map(heap::reword).collect(),
             Self::Native => vec![],
         }
     }

@@ -23,13 +23,19 @@ template original(alias wrapper)
 }
 
 /// Diverts the calls that D's shared libraries make to the functions that `modules` wrap.
-void redirect(modules...)() nothrow @nogc
+alias redirect(modules...) = redirectIn!(false, modules);
+
+/// Diverts those of C libraries as well.
+alias redirectEverywhere(modules...) = redirectIn!(true, modules);
+
+/// ditto
+void redirectIn(bool everywhere, modules...)() nothrow @nogc
 {
     static foreach (module_; modules)
         static foreach (name; __traits(allMembers, module_))
             static if (is(typeof(__traits(getMember, module_, name)) == function))
                 static if (target!(__traits(getMember, module_, name)) !is null)
-                    divert(target!(__traits(getMember, module_, name)), &__traits(getMember, module_, name));
+                    divert(target!(__traits(getMember, module_, name)), &__traits(getMember, module_, name), everywhere);
 }
 
 /// Stores `value` in a table of function pointers that the loader may have made read-only.
@@ -51,12 +57,12 @@ template target(alias wrapper)
 }
 
 /// Points each shared library's own table entry for `name` at `wrapper`.
-void divert(string name, const void* wrapper) nothrow @nogc
+void divert(string name, const void* wrapper, bool everywhere = false) nothrow @nogc
 {
     if (slots is null)
         dl_iterate_phdr(&noteLibrary, null);
     foreach (slot; slots[0 .. slotCount])
-        if (slot.length == name.length && strncmp(slot.name, name.ptr, name.length) == 0)
+        if ((everywhere || slot.inD) && slot.length == name.length && strncmp(slot.name, name.ptr, name.length) == 0)
             overwrite(slot.place, wrapper);
 }
 
@@ -68,6 +74,7 @@ struct Slot
     const(char)* name;
     size_t length;
     const(void*)* place;
+    bool inD; /// whether the library is written in D
 }
 
 __gshared Slot* slots;
@@ -103,7 +110,8 @@ extern (C) int noteLibrary(dl_phdr_info* library, size_t, void*) nothrow @nogc
             writtenInD |= strcmp(name, "_d_dso_registry") == 0;
             slots[count++] = Slot(name, strlen(name), cast(void**)(library.dlpi_addr + relocation.r_offset));
         }
-    if (writtenInD)
-        slotCount = count;
+    foreach (ref slot; slots[slotCount .. count])
+        slot.inD = writtenInD;
+    slotCount = count;
     return 0;
 }

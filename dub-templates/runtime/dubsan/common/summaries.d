@@ -11,9 +11,14 @@ size_t summaryCount() @safe
     return atomicLoad(count);
 }
 
+/// Called at the end of each report, to add to it.
+__gshared void function() beforeSummary;
+
 /// The sanitizer calls this at the end of each report, in place of printing its `SUMMARY:` line.
 export extern (C) void __sanitizer_report_error_summary(const(char)* summary)
 {
+    if (beforeSummary)
+        beforeSummary();
     atomicOp!"+="(count, 1);
 }
 

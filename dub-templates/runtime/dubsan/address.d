@@ -1,0 +1,4 @@
+/// The hooks for AddressSanitizer.
+module dubsan.address;
+
+public import dubsan.heap.facade;

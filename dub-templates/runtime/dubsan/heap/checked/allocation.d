@@ -1,0 +1,108 @@
+/// Makes and frees blocks, and decides when to collect.
+module dubsan.heap.checked.allocation;
+
+import core.exception : onInvalidMemoryOperationError, onOutOfMemoryError;
+import core.gc.gcinterface : BlkAttr;
+import core.memory : GC;
+import core.thread.threadbase : ThreadBase;
+import core.time : MonoTime;
+import dubsan.heap.checked.arena : slotAt;
+import dubsan.heap.checked.block;
+import dubsan.heap.checked.cycle;
+import dubsan.heap.checked.slots;
+import dubsan.heap.checked.trace;
+import dubsan.heap.support.mapped : pageSize;
+import dubsan.heap.tool;
+
+nothrow:
+
+__gshared
+{
+    uint disabled;
+    size_t nextCollection = leastGrowth;
+    GC.ProfileStats profile;
+}
+
+ulong allocatedByThread;
+
+/// Takes the heap's lock, which a finalizer may not ask for.
+void enterHeap() @nogc
+{
+    if (finalizing) onInvalidMemoryOperationError();
+    heapLock.take();
+}
+
+/// A block that takes `size` bytes of the stock collector's, of which the program may use `open`.
+/// The runner knows this name.
+pragma(inline, false) extern (C) Block* dubsan_allocate(size_t size, size_t open, uint attributes, const TypeInfo type)
+{
+    static if (hasFakeStacks)
+    {
+        import dubsan.heap.stacks.fake : noteThread;
+
+        noteThread();
+    }
+    if (size > size_t.max / 2 || open > size) onOutOfMemoryError();
+    const capacity = capacityFor(size);
+    enterHeap();
+    if (liveBytes + capacity > nextCollection && !disabled) collectLocked();
+    auto block = takeSlot(capacity);
+    if (!block) block = takeLastSlot(capacity);
+
+    block.state = State.live;
+    block.attributes = cast(ubyte) attributes;
+    block.birth = recordTrace();
+    block.open = open;
+    auto slot = block.start[0 .. capacity];
+    if (attributes & BlkAttr.APPENDABLE && capacity >= pageSize) block.start += block.prefix = largePrefix;
+    static if (ownsArrays) if (attributes & BlkAttr.STRUCTFINAL) block.structType = cast(void*) type;
+    version (GNU) static if (!seesDruntime) block.peekedAt = isText(type);
+    blockBorn(slot, block.start[0 .. block.visible]);
+    block.guardEnd();
+    heapLock.release();
+    allocatedByThread += capacity;
+    return block;
+}
+
+/// `GC.free`. The runner knows this name.
+pragma(inline, false) extern (C) void dubsan_free(void* base) @nogc
+{
+    if (finalizing) return;
+    enterHeap();
+    auto block = slotAt(base);
+    if (block && block.base is base)
+    {
+        if (block.alive) retire(block, State.freed, recordTrace());
+        else reportFreedAgain(block.start);
+    }
+    heapLock.release();
+}
+
+void collectLocked()
+{
+    if (!ThreadBase.getThis()) return; // it could not stop the others, nor be scanned
+    const began = MonoTime.currTime;
+    dubsan_collect();
+    nextCollection = 2 * liveBytes + leastGrowth;
+
+    const took = MonoTime.currTime - began;
+    profile.numCollections++;
+    profile.totalPauseTime = profile.totalCollectionTime += took;
+    if (took > profile.maxCollectionTime) profile.maxPauseTime = profile.maxCollectionTime = took;
+}
+
+private:
+
+enum leastGrowth = 2 << 20;
+
+Block* takeLastSlot(size_t capacity)
+{
+    collectLocked();
+    emptyQuarantine();
+    if (auto block = takeSlot(capacity)) return block;
+    heapLock.release();
+    onOutOfMemoryError();
+    assert(false);
+}
+
+bool isText()(const TypeInfo element) { return element is typeid(char) || element is typeid(wchar); }

@@ -1,0 +1,116 @@
+/**
+ * One GC block. It has the capacity, alignment and layout that the stock collector would give it, but the
+ * program may touch only its open part: what it asked for, has appended, or has since been told is there.
+ */
+module dubsan.heap.checked.block;
+
+import core.gc.gcinterface : BlkAttr, BlkInfo, GC;
+import dubsan.heap.checked.arena : slotAt, spanAt;
+import dubsan.heap.support.mapped : pageSize;
+import dubsan.heap.tool;
+
+nothrow @nogc:
+
+/// Newer druntimes leave an array's length and a struct's type to the collector. Older ones keep both inside
+/// the block, and append in place without a word to us.
+enum ownsArrays = __traits(hasMember, GC, "expandArrayUsed");
+
+enum State : ubyte { unused, live, marked, freed, collected }
+
+/// A large array's data starts this far into its block.
+enum largePrefix = 16;
+
+struct Block
+{
+    void* start; /// of the data; under Valgrind, also what keeps garbage from counting as a leak
+    size_t open;
+    union
+    {
+        size_t used; /// an array's length in bytes, if `ownsArrays`
+        uint death; /// trace
+    }
+    union
+    {
+        void* structType; /// if `ownsArrays`
+        Block* next; /// when dead
+    }
+    uint birth; /// trace
+    State state;
+    ubyte attributes;
+    ubyte prefix;
+    bool peekedAt; /// see `openTo`
+
+nothrow @nogc:
+    bool has(uint attribute) const { return (attributes & attribute) != 0; }
+    bool alive() const { return state == State.live || state == State.marked; }
+    void* base() { return start - prefix; }
+    size_t capacity() const { return spanAt(start).capacity; }
+    void[] slot() { return base[0 .. capacity]; }
+    BlkInfo info() { return BlkInfo(base, capacity, attributes); }
+
+    /// How much data fits.
+    size_t room() const
+    {
+        const size = capacity;
+        return size - overhead(size, attributes);
+    }
+
+    /// Lets the program use the first `size` bytes. Nothing closes again: other slices may still cover it.
+    void openTo(size_t size)
+    {
+        if (size <= open) return;
+        const before = open;
+        open = size;
+        blockGrew(start[0 .. visible], visibleOf(before));
+        guardEnd();
+    }
+
+    /// For a program that has learnt the block's size.
+    void openAll()
+    {
+        openTo(room);
+        exposeOverhead();
+    }
+
+    void exposeOverhead()
+    {
+        if (prefix) expose(base[0 .. prefix]);
+        if (prefix + room < capacity) expose(slot[prefix + room .. $]);
+    }
+
+    /// The part that the tool lets through.
+    size_t visible() const { return visibleOf(open); }
+
+    /// `std.utf.toUTFz` reads the character after a string whose end is unaligned, and if that is zero, hands
+    /// it to C as the terminator. The read is let through by name, and this makes it choose to copy.
+    void guardEnd()
+    {
+        const overLength = !ownsArrays && !prefix && open == room;
+        if (open % 4 && has(BlkAttr.NO_SCAN) && !overLength) poke(start + open, 0xbe);
+    }
+
+    /// GDC cannot exempt a function from checks, so there the read is let through in every array of text.
+    private size_t visibleOf(size_t size) const { return peekedAt ? size + 3 & ~size_t(3) : size; }
+}
+
+/// The live block that `place` points into.
+Block* blockAt(const void* place)
+{
+    auto block = slotAt(place);
+    return block && block.alive && place < block.base + block.capacity ? block : null;
+}
+
+/// The live block that starts at `base`.
+Block* blockFrom(const void* base)
+{
+    auto block = blockAt(base);
+    return block && block.base is base ? block : null;
+}
+
+/// The bytes of a block of this capacity that the stock collector keeps for a length and a type.
+size_t overhead(size_t capacity, uint attributes)
+{
+    const type = attributes & BlkAttr.STRUCTFINAL ? size_t.sizeof : 0;
+    if (!(attributes & BlkAttr.APPENDABLE)) return type;
+    return capacity >= pageSize ? largePrefix + 1 : type + (capacity <= 256 ? 1 : 2);
+}

@@ -1,0 +1,163 @@
+/// Hands out slots, and holds dead ones back for a while so that a stale reference still finds them poisoned.
+/// Guarded by the heap's lock.
+module dubsan.heap.checked.slots;
+
+import dubsan.heap.checked.arena;
+import dubsan.heap.checked.block;
+import dubsan.heap.support.mapped;
+import dubsan.heap.tool;
+
+nothrow @nogc:
+
+/// The capacity of all live blocks.
+__gshared size_t liveBytes;
+
+/// The stock collector's size classes, which programs see through `.capacity` and `GC.sizeOf`.
+size_t capacityFor(size_t size) { return size <= largestSmall ? sizes[classOf(size)] : roundUp(size, pageSize); }
+
+/// A slot of this capacity with only its `start` set, or null if memory has run out.
+Block* takeSlot(size_t capacity)
+{
+    auto block = capacity <= largestSmall ? takeSmall(capacity) : takeLarge(capacity);
+    if (!block) return null;
+    spanAt(block.start).live++;
+    liveBytes += capacity;
+    return block;
+}
+
+/// Grows a large block in place by at least `least` bytes and at most `most`, rounded up to pages.
+bool extendSlot(Block* block, size_t least, size_t most)
+{
+    auto span = spanAt(block.start);
+    if (span.capacity <= largestSmall || least > size_t.max / 2) return false;
+    const needed = roundUp(least, pageSize) / pageSize;
+    auto pages = roomAfter(span, most > size_t.max / 2 ? needed : roundUp(most, pageSize) / pageSize);
+    if (pages < needed || !growSpan(span, pages) && !growSpan(span, pages = needed)) return false;
+    span.capacity += pages * pageSize;
+    liveBytes += pages * pageSize;
+    return true;
+}
+
+void retire(Block* block, State how, uint trace)
+{
+    auto span = spanAt(block.start);
+    blockDied(block.base[0 .. span.capacity], block.start);
+    block.state = how;
+    block.death = trace;
+    block.next = null;
+    span.live--;
+    liveBytes -= span.capacity;
+
+    (oldest ? newest.next : oldest) = block;
+    newest = block;
+    quarantined += weight(span);
+    while (quarantined - weight(spanAt(oldest.start)) > quarantineSize) reuseOldest();
+}
+
+/// For when memory has run out.
+void emptyQuarantine()
+{
+    while (oldest) reuseOldest();
+}
+
+private:
+
+immutable ushort[14] sizes = [16, 32, 48, 64, 96, 128, 176, 256, 368, 512, 816, 1024, 1360, 2048];
+enum largestSmall = sizes[$ - 1], smallSpanSize = 16 * pageSize, quarantineSize = 64 << 20;
+
+struct SizeClass
+{
+    Block* free;
+    Span* filling;
+}
+
+__gshared
+{
+    SizeClass[sizes.length] classes;
+    Span* spareLargeSpans;
+    Block* oldest, newest;
+    size_t quarantined;
+}
+
+size_t classOf(size_t size)
+{
+    static immutable table = () {
+        ubyte[largestSmall / 16 + 1] table;
+        foreach (i, ref index; table)
+            while (sizes[index] < i * 16) index++;
+        return table;
+    }();
+    return table[(size + 15) / 16];
+}
+
+Block* takeSmall(size_t capacity)
+{
+    auto sizeClass = &classes[classOf(capacity)];
+    if (auto block = sizeClass.free)
+    {
+        sizeClass.free = block.next;
+        *block = Block(block.start);
+        return block;
+    }
+    auto span = sizeClass.filling;
+    if (!span || span.count == slotsIn(span)) span = sizeClass.filling = newSmallSpan(capacity);
+    if (!span) return null;
+    span.blocks[span.count].start = span.first + span.count * span.stride;
+    return span.blocks + span.count++;
+}
+
+size_t slotsIn(const Span* span) { return smallSpanSize * span.reciprocal >> 32; }
+
+Span* newSmallSpan(size_t capacity)
+{
+    // A multiple of the alignment that the stock collector's packing gives this size.
+    const redZone = roundUp(capacity / 8, capacity & -capacity);
+    auto span = carve!Span(1);
+    auto start = placeSpan(span, smallSpanSize / pageSize);
+    if (!start) return null;
+    span.first = start + redZone;
+    span.capacity = capacity;
+    span.stride = capacity + redZone;
+    span.reciprocal = (uint.max + span.stride) / span.stride;
+    span.blocks = carve!Block(slotsIn(span));
+    return span;
+}
+
+Block* takeLarge(size_t capacity)
+{
+    if (!spareLargeSpans)
+    {
+        spareLargeSpans = carve!Span(1);
+        spareLargeSpans.blocks = carve!Block(1);
+    }
+    auto span = spareLargeSpans;
+    auto start = placeSpan(span, 1 + capacity / pageSize);
+    if (!start) return null;
+    spareLargeSpans = span.next;
+    span.first = start + pageSize;
+    span.capacity = capacity;
+    span.count = 1;
+    *span.blocks = Block(span.first);
+    return span.blocks;
+}
+
+/// The memory that a dead block keeps from use.
+size_t weight(const Span* span) { return Block.sizeof + (span.stride ? span.stride : span.pages * pageSize); }
+
+void reuseOldest()
+{
+    auto block = oldest;
+    auto span = spanAt(block.start);
+    oldest = block.next;
+    quarantined -= weight(span);
+    if (span.capacity <= largestSmall)
+    {
+        auto sizeClass = &classes[classOf(span.capacity)];
+        block.next = sizeClass.free;
+        sizeClass.free = block;
+        return;
+    }
+    removeSpan(span);
+    span.next = spareLargeSpans;
+    spareLargeSpans = span;
+}

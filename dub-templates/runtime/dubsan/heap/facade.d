@@ -1,0 +1,28 @@
+/// The hooks that `address`, `leak` and `memcheck` give the test runner. They differ only in their `tool`.
+module dubsan.heap.facade;
+
+import dubsan.heap.leaks.check;
+public import dubsan.heap.tool : reportCount;
+
+version (D_BetterC) {} else
+{
+    import dubsan.heap.gc.roots : dubsan_check_ranges;
+    import dubsan.heap.gc.startup;
+
+    alias verify = verifyHooks;
+}
+
+alias afterFork = claimLeakChecks;
+
+void checkLeaks(bool thorough)
+{
+    // Now, or a range that this test left behind would be charged to whichever test collects next.
+    version (D_BetterC) {} else dubsan_check_ranges();
+    findLeaks(thorough);
+}
+
+pragma(crt_constructor) extern (C) void dubsan_heap_start() nothrow @nogc
+{
+    startLeakChecks();
+    version (D_BetterC) {} else installHooks();
+}

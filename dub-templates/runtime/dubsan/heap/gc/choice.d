@@ -1,0 +1,84 @@
+/// The collector that the program ends up with: ours, druntime's, or one of its own.
+module dubsan.heap.gc.choice;
+
+import core.gc.config : config;
+import core.gc.gcinterface : GC;
+import core.internal.gc.impl.conservative.gc : ConservativeGC;
+import dubsan.common.forward;
+import dubsan.common.settings : stockCollector;
+import dubsan.heap.gc.roots;
+import dubsan.heap.gc.stock;
+import dubsan.heap.tool;
+
+static if (seesAccesses)
+{
+    import dubsan.heap.checked.collector : CheckedGC, checkedCollector;
+    import dubsan.heap.checked.cycle : eachCheckedBlock, heapLock;
+}
+
+nothrow:
+
+/// Whether the program uses the checked collector.
+__gshared bool checked;
+
+/// Call before druntime starts. Ours is only the default: `gcopt=gc:` still wins.
+void offerCollector() @nogc
+{
+    static if (seesAccesses)
+    {
+        import core.gc.registry : registerGCFactory;
+
+        registerGCFactory("checked", &checkedCollector);
+        if (!stockCollector) config.gc = "checked";
+    }
+    Forwarder!Watch.install();
+}
+
+/// Whether we can list the GC's blocks. Starts the collector if nothing has allocated yet.
+bool heapIsKnown() @nogc { return Forwarder!Watch.active && (checked || stock); }
+
+void collectGarbage() { Forwarder!Watch.inner.collect(); }
+
+/// Holds the heap still, with nothing in it but live blocks that a leak checker could take for a reference.
+void lockHeap()
+{
+    static if (seesAccesses) if (checked) return heapLock.take();
+    lockStock();
+    static if (seesDruntime) eraseFreeSlots();
+}
+
+void unlockHeap()
+{
+    static if (seesAccesses) if (checked) return heapLock.release();
+    unlockStock();
+}
+
+/// Visits the blocks that may hold pointers, or else those that may not. The heap must be locked.
+void eachBlock(bool scanned, scope Visit visit)
+{
+    static if (seesAccesses) if (checked) return eachCheckedBlock(scanned, visit);
+    eachStockBlock(scanned, visit);
+}
+
+/// Keeps our list of ranges in step with that of a collector which is not ours.
+private struct Watch
+{
+static nothrow @nogc:
+    void attach(GC inner)
+    {
+        static if (seesAccesses) checked = cast(CheckedGC) inner !is null;
+        stock = cast(ConservativeGC) inner;
+    }
+
+    void addRange(GC inner, void* start, size_t size, const TypeInfo type)
+    {
+        inner.addRange(start, size, type);
+        if (!checked) noteRange(start, size);
+    }
+
+    void removeRange(GC inner, void* start)
+    {
+        if (!checked) forgetRange(start);
+        inner.removeRange(start);
+    }
+}

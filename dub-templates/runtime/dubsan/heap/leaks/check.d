@@ -1,0 +1,124 @@
+/**
+ * The leak check, in three steps of rising cost. While no block that a test made is alive, there is nothing to
+ * do. Otherwise we trace references ourselves, through the GC heap. Only a block that this does not reach is
+ * worth the tool's own scan, which has the last word and writes the report.
+ */
+module dubsan.heap.leaks.check;
+
+import core.stdc.stdlib : atexit;
+import core.sys.posix.unistd : getpid;
+import dubsan.common.settings : leaksWanted;
+import dubsan.heap.leaks.ledger;
+import dubsan.heap.support.mapped : Buffer;
+import dubsan.heap.tool;
+
+version (D_BetterC) {} else
+{
+    import dubsan.heap.gc.choice : collectGarbage, heapIsKnown, lockHeap, unlockHeap;
+    import dubsan.heap.leaks.reach : traceReferences;
+}
+
+/// Call before druntime starts.
+void startLeakChecks() nothrow @nogc
+{
+    takeOverExitCheck();
+    checking = leaksWanted;
+    if (!checking) return;
+    claimLeakChecks();
+    openLedger();
+    atexit(cast(ExitHandler) &atExit);
+}
+
+/// A child that a test forks holds copies of blocks that are its parent's to free.
+void claimLeakChecks() nothrow @nogc { checker = getpid(); }
+
+/// `thorough` has the tool scan even if nothing seems lost.
+void findLeaks(bool thorough)
+{
+    if (!checking || !thorough && !watchedCount) return;
+    eraseStaleReferences();
+    examine(thorough);
+}
+
+/// The check that follows the module destructors. None comes after it.
+void findLastLeaks()
+{
+    if (getpid() == checker) findLeaks(true);
+    checking = false;
+}
+
+private:
+
+__gshared bool checking;
+__gshared int checker;
+
+alias ExitHandler = extern (C) void function() nothrow @nogc;
+
+extern (C) void atExit() { findLastLeaks(); }
+
+pragma(inline, false) void examine(bool thorough)
+{
+    version (D_BetterC) {} else
+    {
+        if (!heapIsKnown) return;
+        collectGarbage(); // a pending finalizer may free a block, and garbage holds on to nothing
+        if (!thorough && !watchedCount) return;
+        lockHeap();
+        scope (exit) unlockHeap();
+    }
+
+    __gshared bool pastConstructors;
+    const reached = pastConstructors ? Standing.watched : Standing.settled;
+    pastConstructors = true;
+    version (D_BetterC)
+    {
+        ledgerLock.take();
+        enum anyLost = true;
+        ledger.each((void* block, ref Entry entry) {
+            if (entry.standing == Standing.excused) pins.push(block);
+            else doubt(block);
+        });
+    }
+    else const anyLost = traceReferences(thorough, reached, &doubt);
+    if (anyLost || thorough) consultTool();
+    pins[][] = null;
+    pins.length = doubted.length = 0;
+    ledgerLock.release();
+}
+
+/// Inverted, to be no references.
+__gshared Buffer!size_t doubted;
+
+void doubt(const void* block) nothrow @nogc { doubted.push(~cast(size_t) block); }
+
+/// Lets go of the ledger meanwhile: the tool waits for locks that a thread inside `malloc` may hold.
+void consultTool()
+{
+    enum birthsDuringScan = 16 * 1024;
+    pins.reserve(birthsDuringScan);
+    pinningBirths = true;
+    ledgerLock.release();
+    const before = reportCount;
+    eraseStaleReferences();
+    scanForLeaks(pins.room);
+    const verdict = reportCount == before ? Standing.vouchedFor : Standing.excused;
+    ledgerLock.take();
+    pinningBirths = false;
+    foreach (block; doubted[])
+        if (auto entry = ledger.find(cast(void*) ~block)) rate(*entry, verdict);
+}
+
+/// Finished calls leave pointers below the stack's top and in the registers that `memmove` uses. Either would
+/// keep a lost block alive until some later test.
+pragma(inline, false) void eraseStaleReferences() nothrow @nogc
+{
+    import core.stdc.string : memmove;
+
+    ubyte[16 * 1024] below = void;
+    explicit_bzero(below.ptr, below.length);
+    __gshared move = &memmove; // a call that the compiler cannot drop
+    move(below.ptr, below.ptr + 1024, 256);
+    move(below.ptr, below.ptr + 1024, 512);
+}
+
+extern (C) void explicit_bzero(void*, size_t) nothrow @nogc;

@@ -1,0 +1,74 @@
+/// Every live `malloc` block, and what the leak checks so far have made of it.
+module dubsan.heap.leaks.ledger;
+
+import core.sys.posix.pthread : pthread_atfork;
+import dubsan.heap.support.lock;
+import dubsan.heap.support.mapped;
+import dubsan.heap.support.table;
+import dubsan.heap.tool;
+
+nothrow @nogc:
+
+enum Standing : ubyte
+{
+    watched, /// a test made it, so each test may lose it
+    settled, /// from before the tests
+    vouchedFor, /// out of our sight, but the tool found a reference, as to the C library's own buffers
+    excused, /// already reported, or druntime's to free
+}
+
+struct Entry
+{
+    size_t size;
+    Standing standing;
+}
+
+__gshared
+{
+    Lock ledgerLock;
+    Table!Entry ledger;
+    size_t watchedCount;
+
+    /// References that the tool is to count as roots, while it scans.
+    Buffer!(const(void)*) pins;
+    bool pinningBirths; /// ditto
+}
+
+void openLedger()
+{
+    static extern (C) void take() { ledgerLock.take(); }
+    static extern (C) void release() { ledgerLock.release(); }
+
+    pthread_atfork(&take, &release, &release); // or a child could inherit the lock from a thread that it lacks
+    watchMalloc!(born, freed);
+}
+
+void rate(ref Entry entry, Standing standing)
+{
+    watchedCount += (standing == Standing.watched) - (entry.standing == Standing.watched);
+    entry.standing = standing;
+}
+
+private:
+
+void born(const void* block, size_t size)
+{
+    ledgerLock.take();
+    auto entry = ledger.add(block, Entry(size, Standing.settled));
+    entry.size = size;
+    rate(*entry, Standing.watched);
+    // Another thread may put it in GC memory, where the tool does not look, just before the tool stops it.
+    if (pinningBirths && pins.length < pins.room.length) pins.push(block);
+    ledgerLock.release();
+}
+
+void freed(const void* block)
+{
+    ledgerLock.take();
+    if (auto entry = ledger.find(block))
+    {
+        rate(*entry, Standing.settled);
+        ledger.remove(block);
+    }
+    ledgerLock.release();
+}

@@ -1,0 +1,124 @@
+/// Finds the `malloc` blocks that D code can still reach: through threads, fibers, ranges and the GC heap.
+module dubsan.heap.leaks.reach;
+
+import core.stdc.stdio : stdout;
+import core.stdc.stdlib : qsort;
+import core.sync.mutex : Mutex;
+import core.thread.threadbase : ThreadBase;
+import dubsan.heap.gc.choice;
+import dubsan.heap.gc.roots;
+import dubsan.heap.leaks.druntime : isDruntimesOwn;
+import dubsan.heap.leaks.ledger;
+import dubsan.heap.support.mapped;
+import dubsan.heap.tool;
+
+nothrow:
+
+/**
+ * Pins each block that can be reached, and gives `doubt` each other one. A watched block that is reached takes
+ * the standing `reached`. Returns, with the ledger locked, whether any doubt is new. The heap must be locked.
+ */
+bool traceReferences(bool thorough, Standing reached, void function(const void*) nothrow @nogc doubt)
+{
+    // Whoever holds one of these locks may want a later one, never an earlier.
+    rootsLock.take();
+    auto threads = cast(Mutex) __traits(getMember, ThreadBase, "_slock").ptr;
+    threads.lock_nothrow();
+    ledgerLock.take();
+    listBlocks();
+    stopWorld();
+    traceRoots(thorough);
+    resumeWorld();
+    threads.unlock_nothrow();
+    rootsLock.release();
+
+    bool anyNew;
+    foreach (ref block; blocks[])
+    {
+        auto entry = ledger.find(block.start);
+        if (!entry) continue;
+        if (block.reached) pins.push(block.start);
+        else doubt(block.start);
+        if (block.reached && entry.standing == Standing.watched) rate(*entry, reached);
+        anyNew |= !block.reached && entry.standing != Standing.vouchedFor;
+    }
+    return anyNew;
+}
+
+private:
+
+struct Listed
+{
+    size_t inverted, size;
+    Standing standing;
+    bool reached;
+
+    void* start() const nothrow @nogc { return cast(void*) ~inverted; }
+}
+
+__gshared Buffer!Listed blocks; // by address
+__gshared Buffer!(Listed*) pending;
+
+void listBlocks()
+{
+    static extern (C) int byAddress(const void* a, const void* b)
+    {
+        const left = (cast(Listed*) a).start, right = (cast(Listed*) b).start;
+        return (left > right) - (left < right);
+    }
+
+    blocks.length = 0;
+    ledger.each((void* block, ref Entry entry) { blocks.push(Listed(~cast(size_t) block, entry.size, entry.standing)); });
+    qsort(blocks.room.ptr, blocks.length, Listed.sizeof, &byAddress);
+}
+
+void traceRoots(bool thorough)
+{
+    if (!blocks.length) return;
+    eachThreadRange((memory) { trace(memory); });
+    // A range does not keep its own block alive, or `addRange` would hide leaks.
+    eachRange((memory) { if (!blockAt(cast(size_t) memory.ptr)) trace(memory); });
+    trace((cast(void*) stdout)[0 .. (*stdout).sizeof]);
+    eachBlock(true, (memory) { trace(memory); });
+
+    foreach (ref block; blocks[])
+    {
+        if (block.reached || block.standing == Standing.vouchedFor) continue;
+        if (block.standing == Standing.excused || isDruntimesOwn(block.start[0 .. block.size])) reach(&block);
+    }
+    trace(null);
+    // A `malloc` pointer may be kept as plain data, but there is much of that, so it comes last.
+    foreach (ref block; blocks[])
+        if (!block.reached && (thorough || block.standing != Standing.vouchedFor))
+            return eachBlock(false, (memory) { trace(memory); });
+}
+
+void trace(const(void)[] memory)
+{
+    const lowest = cast(size_t) blocks[][0].start, extent = cast(size_t) blocks[][$ - 1].start + blocks[][$ - 1].size - lowest;
+    for (;;)
+    {
+        foreach (word; wordsIn(memory))
+            if (word - lowest <= extent) reach(blockAt(word));
+        if (!pending.length) return;
+        const next = pending.pop();
+        memory = next.start[0 .. next.size];
+    }
+}
+
+void reach(Listed* block)
+{
+    if (!block || block.reached) return;
+    block.reached = true;
+    // Under Valgrind, a library that was loaded later may have freed it unseen.
+    static if (seesDruntime) if (isGone(block.start)) return;
+    pending.push(block);
+}
+
+Listed* blockAt(size_t address)
+{
+    auto rest = blocks[];
+    while (rest.length > 1) rest = address < ~rest[$ / 2].inverted ? rest[0 .. $ / 2] : rest[$ / 2 .. $];
+    const offset = address - ~rest[0].inverted;
+    return offset < rest[0].size || offset == 0 ? rest.ptr : null;
+}

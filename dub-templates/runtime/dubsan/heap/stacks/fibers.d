@@ -1,0 +1,140 @@
+/// Tells the tool about fiber stacks, which it would otherwise take for wild moves of the stack pointer.
+module dubsan.heap.stacks.fibers;
+
+import dubsan.common.fibers;
+import dubsan.common.hook;
+import dubsan.heap.gc.roots : rootsLock;
+import dubsan.heap.support.mapped : Buffer;
+import dubsan.heap.support.table;
+import dubsan.heap.tool;
+
+nothrow @nogc:
+
+/// Whether any fiber has come through our hook.
+__gshared bool fiberSeen;
+
+void watchFibers()
+{
+    interceptFibers(&enter);
+    redirect!(dubsan.heap.stacks.fibers);
+}
+
+/// A fiber's stack goes back to the system, perhaps with its frames still on it.
+extern (C) int __wrap_munmap(void* start, size_t size)
+{
+    if (fiberSeen)
+    {
+        rootsLock.take();
+        dismiss(start[0 .. size]);
+        rootsLock.release();
+    }
+    return original!__wrap_munmap(start, size);
+}
+
+static if (hasFakeStacks)
+{
+    import core.thread.fiber : Fiber;
+    import dubsan.heap.stacks.fake;
+
+    // A druntime built for sanitizers announces its switches too, and ASan dies on hearing of one twice.
+    extern (C) void __wrap___sanitizer_start_switch_fiber(void** fakeStack, const void* start, size_t size)
+    {
+        if (!Fiber.getThis()) startSwitch(fakeStack, start, size);
+    }
+
+    extern (C) void __wrap___sanitizer_finish_switch_fiber(void* fakeStack, const(void)** start, size_t* size)
+    {
+        if (!Fiber.getThis()) finishSwitch(fakeStack, start, size);
+    }
+
+private:
+    alias startSwitch = original!__wrap___sanitizer_start_switch_fiber;
+    alias finishSwitch = original!__wrap___sanitizer_finish_switch_fiber;
+
+    /// Red zones make a frame several times as large, and writing a report takes room of its own.
+    enum growth = 8, reportRoom = 128 * 1024;
+
+    /// Fake stacks of fibers that have ended. Making one is slow, and keeping it keeps its frames poisoned.
+    __gshared Buffer!(void*) idle;
+
+    /// ASan only notes what it is told, so both halves of each switch can be announced from the caller's side.
+    void enter(ref Entrance entrance)
+    {
+        noteThread();
+        rootsLock.take();
+        fiberSeen = true;
+        if (!fakeStacks.find(bottomOf(entrance.stack))) entrance.widen(entrance.stack.length * growth + reportRoom);
+        const stack = entrance.stack;
+        auto fake = fakeStacks.add(bottomOf(stack), null);
+        if (!*fake && idle.length) *fake = idle.pop();
+        const caller = moveTo(Context(stack, *fake));
+        *fake = __asan_get_current_fake_stack();
+        rootsLock.release();
+
+        entrance.run();
+        auto used = moveTo(caller).fakeStack;
+        if (!entrance.ended || !used) return;
+        rootsLock.take();
+        *fakeStacks.find(bottomOf(stack)) = null;
+        idle.push(used);
+        rootsLock.release();
+    }
+
+    void dismiss(const void[] stack)
+    {
+        auto fake = fakeStacks.find(bottomOf(stack));
+        if (!fake) return;
+        if (*fake) // abandoned halfway
+        {
+            const here = moveTo(Context(stack, *fake));
+            startSwitch(null, here.stack.ptr, here.stack.length); // with nowhere to save it, ASan destroys it
+            finishSwitch(cast(void*) here.fakeStack, null, null);
+        }
+        fakeStacks.remove(bottomOf(stack));
+        clearStack(stack);
+    }
+
+    struct Context
+    {
+        const(void)[] stack;
+        void* fakeStack;
+    }
+
+    /// Returns the context that ASan was in.
+    Context moveTo(const Context next)
+    {
+        void* fakeStack;
+        const(void)* start;
+        size_t size;
+        startSwitch(&fakeStack, next.stack.ptr, next.stack.length);
+        finishSwitch(cast(void*) next.fakeStack, &start, &size);
+        return Context(start[0 .. size], fakeStack);
+    }
+}
+else
+{
+    import dubsan.common.request;
+
+private:
+    /// Valgrind's number for each stack, by its bottom.
+    __gshared Table!size_t numbers;
+
+    void enter(ref Entrance entrance)
+    {
+        const stack = entrance.stack;
+        rootsLock.take();
+        fiberSeen = true;
+        if (!numbers.find(bottomOf(stack)))
+            numbers.add(bottomOf(stack), request(Core.stackRegister, stack.ptr, bottomOf(stack) - 1));
+        rootsLock.release();
+        entrance.run();
+    }
+
+    void dismiss(const void[] stack)
+    {
+        if (auto number = numbers.find(bottomOf(stack))) request(Core.stackDeregister, *number);
+        numbers.remove(bottomOf(stack));
+    }
+}
+
+private const(void)* bottomOf(const void[] stack) { return stack.ptr + stack.length; }

@@ -1,0 +1,52 @@
+/// Valgrind has no hook on `malloc`, so the calls of the program and of its libraries are led through here.
+module dubsan.heap.tool.mallocs;
+
+import dubsan.common.hook;
+
+nothrow @nogc:
+
+/// Tells `born` of every block that `malloc` and its kin return, and `freed` of every one given back.
+void watchMalloc(alias born, alias freed)()
+{
+    onBirth = &born;
+    onFree = &freed;
+    redirectEverywhere!(dubsan.heap.tool.mallocs);
+}
+
+extern (C)
+{
+    void* __wrap_malloc(size_t size) { return noted(original!__wrap_malloc(size), size); }
+    void* __wrap_calloc(size_t count, size_t size) { return noted(original!__wrap_calloc(count, size), count * size); }
+    void* __wrap_memalign(size_t step, size_t size) { return noted(original!__wrap_memalign(step, size), size); }
+    void* __wrap_aligned_alloc(size_t step, size_t size) { return noted(original!__wrap_aligned_alloc(step, size), size); }
+
+    int __wrap_posix_memalign(void** block, size_t step, size_t size)
+    {
+        const error = original!__wrap_posix_memalign(block, step, size);
+        if (!error) noted(*block, size);
+        return error;
+    }
+
+    void* __wrap_realloc(void* block, size_t size)
+    {
+        if (onFree) onFree(block); // first, as another thread may be given the address at once
+        return noted(original!__wrap_realloc(block, size), size);
+    }
+
+    void __wrap_free(void* block)
+    {
+        if (onFree) onFree(block);
+        original!__wrap_free(block);
+    }
+}
+
+private:
+
+__gshared void function(const void*, size_t) onBirth;
+__gshared void function(const void*) onFree;
+
+void* noted(void* block, size_t size)
+{
+    if (block && onBirth) onBirth(block, size);
+    return block;
+}

@@ -1,0 +1,22 @@
+/**
+ * The checker that this runtime was compiled for, under one set of names.
+ *
+ * Every tool has `watchMalloc`, `takeOverExitCheck`, `scanForLeaks`, `reportCount`, `mute` and `unmute`.
+ * One that `seesAccesses` can also be told about GC blocks.
+ */
+module dubsan.heap.tool;
+
+version (DubSan_address) public import dubsan.heap.tool.asan;
+else version (DubSan_memcheck) public import dubsan.heap.tool.valgrind;
+else public import dubsan.heap.tool.lsan;
+
+version (DubSan_leak) enum seesAccesses = false;
+else enum seesAccesses = true;
+
+/// Whether the tool also checks druntime's own accesses, which a sanitizer does not.
+version (DubSan_memcheck) enum seesDruntime = true;
+else enum seesDruntime = false;
+
+/// Whether locals may live in ASan's fake stacks.
+version (DubSan_address) enum hasFakeStacks = true;
+else enum hasFakeStacks = false;

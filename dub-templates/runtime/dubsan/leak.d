@@ -1,0 +1,4 @@
+/// The hooks for LeakSanitizer.
+module dubsan.leak;
+
+public import dubsan.heap.facade;

@@ -1,0 +1,4 @@
+/// The hooks for Valgrind's memcheck.
+module dubsan.memcheck;
+
+public import dubsan.heap.facade;
