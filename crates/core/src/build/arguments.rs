@@ -59,6 +59,14 @@ impl Arguments {
         !self.has(&["c", "lib", "shared", "o-", "fsyntax-only"])
     }
 
+    /// The file that LDC or DMD is to write.
+    pub fn output(&self) -> Option<&str> {
+        self.0
+            .iter()
+            .find_map(|argument| argument.strip_prefix("-of"))
+            .map(|file| file.trim_start_matches('='))
+    }
+
     pub fn sources(&self) -> impl Iterator<Item = &Path> {
         self.0.iter().filter(|argument| !argument.starts_with('-') && argument.ends_with(".d")).map(Path::new)
     }

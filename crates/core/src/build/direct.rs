@@ -1,6 +1,6 @@
 //! Builds one module of our own into a test binary, with no dub.
 
-use super::{Runtime, flags};
+use super::{Purpose, Runtime, flags};
 use crate::error::{Error, Result};
 use crate::host::{Host, write_file};
 use crate::process::Command;
@@ -12,7 +12,8 @@ pub fn build_module(host: &Host, runtime: &Runtime, name: &str, source: &str) ->
     write_file(&file, source)?;
     let command =
         compiler.command().in_folder(&folder).arg(compiler.choose("-unittest", "-funittest", "-unittest"));
-    let command = command.args(flags::required(compiler, false)).args(&added.flags).arg(&file);
+    let command =
+        command.args(flags::required(compiler, false, Purpose::Checking)).args(&added.flags).arg(&file);
     let command = command.args(&runtime.objects).args(&added.link_flags).arg(compiler.output_flag(&program));
     let output = host.supervisor.capture(&command)?;
     if !output.status.success() {

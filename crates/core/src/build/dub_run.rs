@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{env, ffi::OsStr};
 
-use super::{Additions, Runtime, StandIn, flags};
+use super::{Additions, Purpose, Runtime, StandIn, flags};
 use crate::cache::Key;
 use crate::capture::Capture;
 use crate::error::{Error, Result};
@@ -42,13 +42,14 @@ pub fn build<'a>(
     root: &Path,
     suite: &Suite,
     runtime: &Runtime,
+    purpose: Purpose,
     waiting: impl FnMut(&Path),
 ) -> Result<Built<'a>> {
     let supervisor = &host.supervisor;
     let dflags = env::var("DFLAGS").ok();
     let (mut users_flags, dropped) = flags::sift_dflags(dflags.as_deref().unwrap_or_default());
     users_flags.extend(suite.extra_flags.iter().cloned());
-    let stand_in = stand_in(host, suite, runtime, users_flags)?;
+    let stand_in = stand_in(host, suite, runtime, users_flags, purpose)?;
 
     supervisor.insure(&suite.targets);
     let mut kept = supervisor.while_blocked(|| Kept::set_aside(&suite.targets, waiting))?;
@@ -64,7 +65,11 @@ pub fn build<'a>(
             Event::Message(_) | Event::Late => {}
             Event::Gone => {
                 supervisor.check_stopped()?;
-                return Err(failure(suite, dub.end().is_some_and(|status| status.success()), &log.text()));
+                return Err(failure(
+                    suite,
+                    dub.end().is_some_and(|status| status.success()),
+                    &stand_in.unmask(&log.text()),
+                ));
             }
         }
     };
@@ -98,11 +103,19 @@ impl Built<'_> {
     }
 }
 
-fn stand_in(host: &Host, suite: &Suite, runtime: &Runtime, users_flags: Vec<String>) -> Result<StandIn> {
+fn stand_in(
+    host: &Host,
+    suite: &Suite,
+    runtime: &Runtime,
+    users_flags: Vec<String>,
+    purpose: Purpose,
+) -> Result<StandIn> {
     let keep_optimisation = suite.main == Main::Program;
-    let flags =
-        [flags::required(&runtime.compiler, keep_optimisation), runtime.instrumentation.flags.clone()]
-            .concat();
+    let flags = [
+        flags::required(&runtime.compiler, keep_optimisation, purpose),
+        runtime.instrumentation.flags.clone(),
+    ]
+    .concat();
     let key = Key::of((runtime.compiler.identity, runtime.key, &users_flags, &flags, keep_optimisation));
     let objects = runtime.objects.iter().map(|object| object.to_string_lossy().into_owned());
     let link = objects.chain(runtime.instrumentation.link_flags.iter().cloned()).collect();

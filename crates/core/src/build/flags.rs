@@ -54,13 +54,24 @@ pub fn sift_dflags(dflags: &str) -> (Vec<String>, Vec<String>) {
     dflags.split_whitespace().map(str::to_owned).partition(|flag| !hides(flag))
 }
 
+/// What a binary is built for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Checking,
+    Debugging,
+}
+
 /// Added to every compile: findings need lines, and tests must stay functions of their own.
-pub fn required(compiler: &Compiler, keep_optimisation: bool) -> Vec<String> {
-    let unoptimised: &[&str] = match compiler.family {
-        Family::Ldc if !keep_optimisation => &["-O0", "-disable-inlining"],
+pub fn required(compiler: &Compiler, keep_optimisation: bool, purpose: Purpose) -> Vec<String> {
+    // Only a debugger needs types and variables, which take a fifth of a build to describe.
+    let lines =
+        if purpose == Purpose::Debugging { "-g" } else { compiler.choose("-gline-tables-only", "-g1", "-g") };
+    let more: &[&str] = match compiler.family {
+        Family::Ldc if keep_optimisation => &["-disable-verify"],
+        Family::Ldc => &["-disable-verify", "-O0", "-disable-inlining"],
         _ => &[],
     };
-    ["-g"].iter().chain(unoptimised).map(|&flag| flag.to_owned()).collect()
+    [lines].iter().chain(more).map(|&flag| flag.to_owned()).collect()
 }
 
 fn name_of(flag: &str) -> Option<&str> {

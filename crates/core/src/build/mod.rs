@@ -4,10 +4,12 @@ mod arguments;
 mod direct;
 mod dub_run;
 mod flags;
+mod pieces;
 mod runtime;
 pub mod stand_in;
 
 pub use direct::build_module;
 pub use dub_run::{Built, build};
+pub use flags::Purpose;
 pub use runtime::Runtime;
 pub use stand_in::{Additions, StandIn};

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::Arguments;
 use super::flags;
+use super::pieces::{Pieces, write_stand_in_object};
 use crate::cache::{Cache, Key};
 use crate::error::{Error, OnPath, Result};
 use crate::host::{Host, write_file};
@@ -45,6 +46,7 @@ struct Plan {
 /// A stand-in, ready for dub to call.
 pub struct StandIn {
     name: String,
+    real_name: String,
     folder: PathBuf,
 }
 
@@ -61,7 +63,7 @@ impl StandIn {
         let plan = serde_json::to_vec(&plan)
             .map_err(|cause| Error::usage(format!("cannot pass a path to dub: {cause}")))?;
         write_file(&folder.join("plan.json"), plan)?;
-        Ok(Self { name, folder })
+        Ok(Self { name, real_name: compiler.path.display().to_string(), folder })
     }
 
     /// Makes a dub command use this stand-in.
@@ -71,6 +73,11 @@ impl StandIn {
         dub.arg(format!("--compiler={}", self.name))
             .env("PATH", path)
             .env(PLAN_VARIABLE, self.folder.join("plan.json"))
+    }
+
+    /// What dub printed, with the real compiler's name for ours.
+    pub fn unmask(&self, log: &str) -> String {
+        log.replace(&self.name, &self.real_name)
     }
 
     /// Undoes `give_to` in the environment of a program that dub started.
@@ -104,7 +111,11 @@ pub fn serve() -> Result<ExitCode> {
         return Err(plan.become_compiler(&given));
     }
     let arguments = plan.edit(Arguments::read(&given, plan.compiler.dialect)?)?;
-    Err(plan.become_compiler(&[plan.response_file(&arguments)?]))
+    let whole = plan.response_file(&arguments)?;
+    match plan.compile_in_pieces(&arguments, &whole).or_else(|| plan.link_pieces(&arguments, &whole)) {
+        Some(exit) => Ok(exit),
+        None => Err(plan.become_compiler(&[whole])),
+    }
 }
 
 impl Plan {
@@ -132,6 +143,38 @@ impl Plan {
             arguments.0.extend(added.link.iter().cloned());
         }
         Ok(arguments)
+    }
+
+    /// `None` if the `whole` command must run after all.
+    fn compile_in_pieces(&self, arguments: &Arguments, whole: &str) -> Option<ExitCode> {
+        let object = arguments.output()?;
+        let folder = self.pieces_folder(object);
+        let pieces = Pieces::plan(&self.compiler, &self.cache, folder.clone(), arguments)?;
+        let Some(objects) = pieces.compile(arguments).ok()? else { return Some(ExitCode::FAILURE) };
+        fs::write(folder.join("whole"), whole)
+            .and_then(|()| write_stand_in_object(Path::new(object), &objects))
+            .ok()?;
+        Some(ExitCode::SUCCESS)
+    }
+
+    /// Some programs link only as one object. If this link fails, compiles that, for the caller to link again.
+    fn link_pieces(&self, arguments: &Arguments, link: &str) -> Option<ExitCode> {
+        let objects = arguments.0.iter().filter(|word| word.ends_with(".o"));
+        let compiles: Vec<_> =
+            objects.flat_map(|object| fs::read_to_string(self.pieces_folder(object).join("whole"))).collect();
+        compiles.first()?;
+        let run = |command: &str| {
+            duct::cmd!(&self.compiler.path, command).stderr_to_stdout().stdout_capture().run()
+        };
+        if let Ok(linked) = run(link) {
+            return io::stderr().write_all(&linked.stdout).ok().map(|()| ExitCode::SUCCESS);
+        }
+        compiles.iter().for_each(|compile| drop(run(compile)));
+        None
+    }
+
+    fn pieces_folder(&self, object: &str) -> PathBuf {
+        self.folder.join(Key::of(Path::new(object).file_name()).to_string())
     }
 
     /// Without druntime, the `main` of older dubs does not compile, and that of newer ones misses tests.

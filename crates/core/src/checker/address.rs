@@ -87,8 +87,11 @@ impl Tool for Address {
 
 /// A file that holds `EXEMPT`. Its path is part of the build's identity, so it lives in the cache if it can.
 fn exemptions(host: &Host) -> Result<PathBuf> {
-    host.cache.file_holding(EXEMPT).map_or_else(|| {
-        let passing = host.new_folder("address")?.join("exempt.txt");
-        write_file(&passing, EXEMPT).map(|()| passing)
-    }, Ok)
+    host.cache.file_holding(EXEMPT).map_or_else(
+        || {
+            let passing = host.new_folder("address")?.join("exempt.txt");
+            write_file(&passing, EXEMPT).map(|()| passing)
+        },
+        Ok,
+    )
 }

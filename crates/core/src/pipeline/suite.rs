@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Action, Pipeline};
-use crate::build::{self, Built, Runtime};
+use crate::build::{self, Built, Purpose, Runtime};
 use crate::cache::Key;
 use crate::caps;
 use crate::checker::{Checker, Setup, Subject};
@@ -65,17 +65,22 @@ impl Pipeline<'_> {
         let waiting = |package: &std::path::Path| {
             self.recorder.note(&format!("waiting for another run in {}", package.display()))
         };
-        build::build(self.host, self.dub, &self.project.root, suite, runtime, waiting).or_else(|error| {
-            // A sanitizer's library may have been removed since it passed its self-test.
-            let names_library = |log: &String| ["asan", "tsan", "lsan"].iter().any(|name| log.contains(name));
-            if error.exit == Exit::BuildFailed
-                && setup.subject == Subject::Druntime
-                && error.detail.as_ref().is_some_and(names_library)
-            {
-                caps::self_test(setup, runtime)?;
-            }
-            Err(error)
-        })
+        let purpose =
+            if self.options.action == Action::Debug { Purpose::Debugging } else { Purpose::Checking };
+        build::build(self.host, self.dub, &self.project.root, suite, runtime, purpose, waiting).or_else(
+            |error| {
+                // A sanitizer's library may have been removed since it passed its self-test.
+                let names_library =
+                    |log: &String| ["asan", "tsan", "lsan"].iter().any(|name| log.contains(name));
+                if error.exit == Exit::BuildFailed
+                    && setup.subject == Subject::Druntime
+                    && error.detail.as_ref().is_some_and(names_library)
+                {
+                    caps::self_test(setup, runtime)?;
+                }
+                Err(error)
+            },
+        )
     }
 }
 

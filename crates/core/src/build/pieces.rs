@@ -1,0 +1,158 @@
+//! Compiles a package in pieces, on every core, and only the pieces that changed.
+//!
+//! LDC generates code on one core, and that is most of a build. Compiling modules in separate calls would
+//! lose the tests in templates, so one call still sees every module, but stops at bitcode. Further calls turn
+//! the bitcode into objects as it appears, and those are cached by its content.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, mpsc};
+use std::{fs, io};
+
+use super::arguments::Arguments;
+use crate::cache::{Cache, Key};
+use crate::sync::{cores, lock, side_by_side};
+use crate::toolchain::{Compiler, Family};
+
+/// Starting the compiler costs about as much as 100 kB of bitcode, so small modules share a piece.
+const PIECE_BYTES: usize = 512 * 1024;
+
+/// How flags start whose whole effect is in the bitcode.
+const FRONT_END_FLAGS: &str = "I J allinst betterC boundscheck checkaction cov d-debug d-version dip disable-inlining \
+                               disable-verify enable-color extern-std frame-pointer fsanitize gline-tables-only \
+                               ignore lowmem O0 od= of preview release revert transition unittest vcolumns verrors vtls";
+const SHORT_FRONT_END_FLAGS: [&str; 9] = ["c", "d", "de", "dw", "g", "main", "oq", "w", "wi"];
+
+/// How flags start that the code generator needs as well. With any flag that is in no list, the compile stays whole.
+const BACK_END_FLAGS: &str = "m64 mattr mcpu relocation-model";
+
+pub struct Pieces<'a> {
+    compiler: &'a Compiler,
+    cache: &'a Cache,
+    folder: PathBuf,
+    back_end_flags: Vec<&'a String>,
+}
+
+/// Consecutive modules, and a hash of each one's bitcode.
+#[derive(Default)]
+struct Piece {
+    number: usize,
+    files: Vec<PathBuf>,
+    contents: Vec<Key>,
+    bytes: usize,
+}
+
+impl<'a> Pieces<'a> {
+    /// `None` for a command that must run as it is. The objects go into `folder`.
+    pub fn plan(
+        compiler: &'a Compiler,
+        cache: &'a Cache,
+        folder: PathBuf,
+        arguments: &'a Arguments,
+    ) -> Option<Self> {
+        let is_among = |prefixes: &str, word: &str| {
+            word.starts_with('-')
+                && prefixes.split(' ').any(|prefix| word.trim_start_matches('-').starts_with(prefix))
+        };
+        let is_known = |word: &String| match word.strip_prefix('-') {
+            Some(name) if SHORT_FRONT_END_FLAGS.contains(&name.trim_start_matches('-')) => true,
+            Some(_) => is_among(FRONT_END_FLAGS, word) || is_among(BACK_END_FLAGS, word),
+            None => word.ends_with(".d"),
+        };
+        let back_end_flags = arguments.0.iter().filter(|word| is_among(BACK_END_FLAGS, word)).collect();
+        let fits =
+            compiler.dialect == Family::Ldc && arguments.has(&["c"]) && arguments.0.iter().all(is_known);
+        fits.then_some(Self { compiler, cache, folder, back_end_flags })
+    }
+
+    /// Returns the objects in link order, or `None` if the source has errors, which the compiler has printed.
+    pub fn compile(&self, arguments: &Arguments) -> io::Result<Option<Vec<PathBuf>>> {
+        fs::create_dir_all(&self.folder)?;
+        // LDC reads bitcode only beside a D module.
+        fs::write(self.folder.join("empty.d"), "")?;
+        let (sender, receiver) = mpsc::channel();
+        let receiver = Mutex::new(receiver);
+        let generate = |_| {
+            let pieces = std::iter::from_fn(|| lock(&receiver).recv().ok());
+            pieces.map(|piece| self.object(&piece)).collect::<Vec<_>>()
+        };
+        let (compiled, objects) = std::thread::scope(|scope| {
+            let front_end =
+                scope.spawn(move || self.emit_bitcode(arguments, |piece| drop(sender.send(piece))));
+            let objects = side_by_side(0..cores(), generate);
+            (front_end.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), objects)
+        });
+        let mut objects = objects.into_iter().flatten().collect::<io::Result<Vec<_>>>()?;
+        objects.sort();
+        Ok(compiled?.then(|| objects.into_iter().map(|(_, path)| path).collect()))
+    }
+
+    /// Pieces come in the order in which a single object would hold their modules, which is that of the tests.
+    fn emit_bitcode(&self, arguments: &Arguments, ready: impl Fn(Piece)) -> io::Result<bool> {
+        let mut words: Vec<_> = arguments.0.iter().filter(|word| !word.starts_with("-of")).cloned().collect();
+        words.extend([
+            "--output-bc".into(),
+            "--oq".into(),
+            "-v".into(),
+            format!("-od={}", self.folder.display()),
+        ]);
+        let file = self.folder.join("arguments");
+        fs::write(&file, Arguments(words).encode(Family::Ldc))?;
+        let front_end =
+            duct::cmd!(&self.compiler.path, format!("@{}", file.display())).unchecked().reader()?;
+
+        let (mut piece, mut current) = (Piece::default(), None::<PathBuf>);
+        // With -v, the compiler names each module as it starts on it, by when the one before is on disk.
+        for line in BufReader::new(&front_end).split(b'\n') {
+            let line = line?;
+            let Some(module) = line.strip_prefix(b"code ") else { continue };
+            let next = self.folder.join(format!("{}.bc", String::from_utf8_lossy(module).trim()));
+            current.replace(next).map(|finished| piece.add(finished)).transpose()?;
+            if piece.bytes >= PIECE_BYTES {
+                let next = Piece { number: piece.number + 1, ..Piece::default() };
+                ready(std::mem::replace(&mut piece, next));
+            }
+        }
+        match front_end.try_wait()?.and_then(|output| output.status.code()) {
+            Some(0) => {
+                piece.add(current.ok_or(io::ErrorKind::NotFound)?).map(|()| ready(piece)).map(|()| true)
+            }
+            Some(1) if current.is_none() => Ok(false),
+            _ => Err(io::Error::other("the compiler failed while writing bitcode")),
+        }
+    }
+
+    fn object(&self, piece: &Piece) -> io::Result<(usize, PathBuf)> {
+        let key = Key::of(("piece", self.compiler.identity, &self.back_end_flags, &piece.contents));
+        let path = self.folder.join(format!("{}.o", piece.number));
+        if let Some(bytes) = self.cache.get(key) {
+            fs::write(&path, bytes)?;
+        } else {
+            let flags = ["-c", "-betterC", "--disable-verify", "empty.d", &self.compiler.output_flag(&path)]
+                .map(PathBuf::from);
+            let words = flags
+                .into_iter()
+                .chain(self.back_end_flags.iter().map(PathBuf::from))
+                .chain(piece.files.clone());
+            duct::cmd(&self.compiler.path, words).dir(&self.folder).stderr_null().run()?;
+            self.cache.put(key, &fs::read(&path)?);
+        }
+        Ok((piece.number, path))
+    }
+}
+
+impl Piece {
+    fn add(&mut self, file: PathBuf) -> io::Result<()> {
+        let bitcode = fs::read(&file)?;
+        self.bytes += bitcode.len();
+        self.contents.push(Key::of(bitcode));
+        self.files.push(file);
+        Ok(())
+    }
+}
+
+/// dub expects one object. A linker takes a script that lists others in its place.
+pub fn write_stand_in_object(path: &Path, objects: &[PathBuf]) -> io::Result<()> {
+    let names: String = objects.iter().map(|object| format!("\"{}\"\n", object.display())).collect();
+    fs::write(path, format!("INPUT(\n{names})\n"))
+}
