@@ -8,7 +8,7 @@ else:
 
 import dubsan.common.hook : redirect;
 static import dubsan.races.hooks;
-static import dubsan.tsan.fibers, dubsan.tsan.world;
+static import dubsan.tsan.callers, dubsan.tsan.fibers, dubsan.tsan.world;
 
 void verify(scope void delegate(const(char)[]) nothrow @nogc unchecked)
 {
@@ -23,6 +23,7 @@ pragma(crt_constructor) extern (C) void dubsan_thread_start() nothrow @nogc
 {
     dubsan.tsan.world.prepare();
     dubsan.tsan.fibers.prepare();
-    redirect!(dubsan.tsan.world, dubsan.tsan.fibers);
+    dubsan.tsan.callers.frameMutexLocks();
+    redirect!(dubsan.tsan.world);
     dubsan.races.hooks.install();
 }

@@ -41,7 +41,7 @@ impl Tool for RaceDetector {
     fn instrument(&self, setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
         let mut added = match setup.subject {
             Subject::BetterC => Instrumentation::default(),
-            _ => thread::race_hooks(setup, compiler, "dubsan/grind")?,
+            _ => thread::race_hooks(setup, compiler, &["dubsan/grind"])?,
         };
         added.runtime.extend(["dubsan/helgrind.d", "dubsan/drd.d", "dubsan/common/request.d"]);
         Ok(added)

@@ -38,9 +38,15 @@ impl Tool for Thread {
             Subject::BetterC => {
                 Instrumentation { runtime: vec!["dubsan/tsan/copies.d"], ..Default::default() }
             }
-            _ => race_hooks(setup, compiler, "dubsan/tsan")?,
+            _ => race_hooks(setup, compiler, &["dubsan/tsan", "dubsan/common/fibers.d"])?,
         };
         added.runtime.extend(["dubsan/thread.d", "dubsan/common/summaries.d"]);
+        if compiler.family == Family::Gdc {
+            // It reaches them through a `const` pointer, and GCC takes what is `const` for safe.
+            added
+                .unchecked
+                .push("races on variables that a delegate captures, which GDC does not instrument".into());
+        }
         Ok(Instrumentation { flags, proof, ..added })
     }
 
@@ -61,13 +67,13 @@ impl Tool for Thread {
     }
 }
 
-/// The part of the runtime that every race detector needs with druntime, and the folder of this one's own hooks.
-pub fn race_hooks(setup: &Setup, compiler: &Compiler, own: &'static str) -> Result<Instrumentation> {
+/// The part of the runtime that every race detector needs with druntime, and this one's own hooks.
+pub fn race_hooks(setup: &Setup, compiler: &Compiler, own: &[&'static str]) -> Result<Instrumentation> {
     // See `dubsan/races/tasks.d`. A warning in the toolchain's code is no reason to go without it.
     let flags = words(compiler.choose(&["-O0", "-g", "-wi"][..], &["-O0", "-g", "-w"], &["-g", "-wi"]));
     let parallelism = compiler.source_of(setup.host, "std.parallelism")?;
     Ok(Instrumentation {
-        runtime: vec!["dubsan/common/forward.d", "dubsan/common/hook.d", "dubsan/races", own],
+        runtime: [&["dubsan/common/forward.d", "dubsan/common/hook.d", "dubsan/races"], own].concat(),
         units: parallelism.map(|source| Unit { sources: vec![source], flags }).into_iter().collect(),
         ..Default::default()
     })

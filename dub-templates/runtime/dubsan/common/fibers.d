@@ -39,12 +39,21 @@ nothrow @nogc:
         to = context.tstack;
         munmap(old.ptr, old.length);
     }
+
+    /// Whether `markSeen` has been called for this stack. The mark is a size that is no multiple of a page.
+    bool seen() { return stack.length % 4096 != 0; }
+
+    /// ditto
+    void markSeen() { field!"m_size"(fiber) -= 64; }
 }
 
-/// Call from a C constructor. `onEntrance` must call `run`, once.
-void interceptFibers(void function(ref Entrance) nothrow @nogc onEntrance)
+alias Handler = void function(ref Entrance) nothrow @nogc;
+
+/// Call from a C constructor. Each handler must call `run`, once. For `onYield`, that switches back to the caller.
+void interceptFibers(Handler onEntrance, Handler onYield = null)
 {
     entering = onEntrance;
+    leaving = onYield;
     redirect!(dubsan.common.fibers);
     version (LDC) static if (!__traits(compiles, { import core.thread.fiber.base; })) patchSwitch();
 }
@@ -53,15 +62,15 @@ extern (C) void __wrap_fiber_switchContext(void** from, void* to)
 {
     auto entrance = Entrance(Fiber.getThis(), from, to);
     const yielding = !entrance.fiber || from is &field!"m_ctxt"(entrance.fiber).tstack;
-    if (yielding || !entering) entrance.run();
-    else entering(entrance);
+    if (auto handler = yielding ? leaving : entering) handler(entrance);
+    else entrance.run();
 }
 
 private:
 
 alias Switch = extern (C) void function(void**, void*) nothrow @nogc;
 
-__gshared void function(ref Entrance) nothrow @nogc entering;
+__gshared Handler entering, leaving;
 __gshared Switch switchStacks = &original!__wrap_fiber_switchContext;
 
 ref field(string name)(Fiber fiber) { return __traits(getMember, fiber, name); }

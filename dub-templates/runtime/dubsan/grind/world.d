@@ -1,7 +1,7 @@
 /**
  * Makes a collection a barrier for every thread. Helgrind records the collector's scan even while it reports
  * nothing, so each later write would race with that scan, and each finalizer with its object's last user.
- * It sees the threads stop, through druntime's semaphore, but not the signal that lets them go on.
+ * Neither tool takes the signals that stop and resume the threads for edges.
  */
 module dubsan.grind.world;
 
@@ -13,6 +13,7 @@ import dubsan.races.joins : acquireEndedThreads;
 
 extern (C) void __wrap_thread_resumeAll()
 {
+    acquire(&stopped);
     acquireEndedThreads();
     release(&resumed);
     original!__wrap_thread_resumeAll();
@@ -36,7 +37,7 @@ extern (C) void __wrap_rt_moduleTlsCtor()
 
 private:
 
-__gshared size_t resumed;
+__gshared size_t stopped, resumed;
 
 extern (C) void thread_suspendHandler(int);
 
@@ -44,6 +45,7 @@ extern (C) void thread_suspendHandler(int);
 extern (C) void onSuspend(int signal)
 {
     muteErrors();
+    release(&stopped);
     thread_suspendHandler(signal);
     acquire(&resumed);
     unmuteErrors();

@@ -18,10 +18,9 @@ extern (C) void __wrap_rt_finalizeFromGC(void* block, size_t size, uint attribut
 
     const paused = pauseHiding();
     scope (exit) resumeHiding(paused);
-    forget(block[0 .. size]); // nobody can still reach it
     version (DubSan_thread)
     {
-        beginFinalizer(block, Collector.inner);
+        beginFinalizer(block[0 .. size], Collector.inner);
         scope (exit) endFinalizer();
     }
     (cast(Throwing) &original!__wrap_rt_finalizeFromGC)(block, size, attributes, type);

@@ -31,11 +31,25 @@ extern (C) void* initOnceLock()
     return lock;
 }
 
+/// Call around an `initOnce` whose lock is not known. Any unlocking in between may be what publishes the value.
+void enterInitOnce() nothrow @nogc
+{
+    nesting++;
+}
+
+/// ditto
+void leaveInitOnce() nothrow @nogc
+{
+    nesting--;
+    acquire(&onceLock);
+}
+
 /// Call before `mutex` is unlocked.
 void noteUnlock(const void* mutex) nothrow @nogc
 {
-    if (cast(size_t)(mutex - onceLock) < __traits(classInstanceSize, Mutex))
+    if (nesting || cast(size_t)(mutex - onceLock) < __traits(classInstanceSize, Mutex))
         release(&onceLock);
 }
 
 private __gshared void* onceLock;
+private uint nesting;

@@ -7,11 +7,7 @@
  */
 module dubsan.tsan.containers;
 
-import dubsan.common.linkage : weak;
-import dubsan.tsan.annotations : popFrame, pushFrame;
-
-version (LDC) import ldc.intrinsics : returnAddress = llvm_returnaddress;
-else import gcc.builtins : returnAddress = __builtin_return_address;
+import dubsan.tsan.callers;
 
 static foreach (name; ["_aaInX", "_aaGetRvalueX", "_aaLen", "_aaKeys", "_aaValues", "_aaRange", "_aaApply", "_aaApply2"])
     mixin(wrapper(name, "readsTable"));
@@ -28,42 +24,10 @@ static foreach (name; ["_d_arraysetlengthT", "_d_arraysetlengthiT", "_d_arrayset
 
 private:
 
-/// All these functions take and return words in registers, so one signature passes any of them through.
-struct Result { void* low, high; }
-alias Function = extern (C) Result function(void*, void*, void*, void*, void*, void*) nothrow @nogc;
-
-struct Call
+void touch(const void* word, bool written)
 {
-    Function real_;
-    void* caller;
-    void*[6] arguments;
-
-nothrow @nogc:
-    Result run()
-    {
-        return real_(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
-    }
-
-    void touch(const void* word, bool written)
-    {
-        if (word is null)
-            return;
-        pushFrame(caller);
+    if (word)
         written ? __tsan_write8(word) : __tsan_read8(word);
-        popFrame();
-    }
-}
-
-/// The real function is declared weak: a druntime that lacks it never calls the wrapper.
-string wrapper(string name, string observer) pure
-{
-    version (LDC) enum optional = "pragma(LDC_extern_weak)";
-    else enum optional = "@weak";
-    return optional ~ ` extern (C) Result __real_` ~ name ~ `(void*, void*, void*, void*, void*, void*) nothrow @nogc;
-        extern (C) Result __wrap_` ~ name ~ `(void* a, void* b, void* c, void* d, void* e, void* f)
-        {
-            return ` ~ observer ~ `(Call(&__real_` ~ name ~ `, returnAddress(0), [a, b, c, d, e, f]));
-        }`;
 }
 
 size_t entriesIn(void* table)
@@ -73,16 +37,16 @@ size_t entriesIn(void* table)
 
 Result readsTable(Call call)
 {
-    call.touch(call.arguments[0], false);
-    return call.run();
+    touch(call.arguments[0], false);
+    return Call.run(call);
 }
 
 Result changesTable(Call call)
 {
     auto table = call.arguments[0];
     const before = entriesIn(table);
-    auto result = call.run();
-    call.touch(table, entriesIn(table) != before);
+    auto result = Call.run(call);
+    touch(table, entriesIn(table) != before);
     return result;
 }
 
@@ -91,9 +55,9 @@ Result insertsInTable(Call call)
 {
     auto variable = cast(void**) call.arguments[0];
     const existed = *variable !is null, before = entriesIn(*variable);
-    auto result = call.run();
-    call.touch(variable, !existed);
-    call.touch(*variable, entriesIn(*variable) != before);
+    auto result = Call.run(call);
+    touch(variable, !existed);
+    touch(*variable, entriesIn(*variable) != before);
     return result;
 }
 
@@ -101,9 +65,9 @@ Result changesSlice(size_t argument)(Call call)
 {
     auto slice = cast(void[]*) call.arguments[argument];
     const before = *slice;
-    auto result = call.run();
-    call.touch(slice, slice.length != before.length);
-    call.touch(cast(void**) slice + 1, slice.ptr !is before.ptr);
+    auto result = Call.run(call);
+    touch(slice, slice.length != before.length);
+    touch(cast(void**) slice + 1, slice.ptr !is before.ptr);
     return result;
 }
 

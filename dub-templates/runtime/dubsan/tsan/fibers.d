@@ -8,10 +8,10 @@
 module dubsan.tsan.fibers;
 
 import core.stdc.stdlib : alloca;
-import core.thread : Fiber, Thread;
-import core.thread.context : StackContext;
+import core.sync.mutex : Mutex;
+import core.thread : Fiber, ThreadBase;
 import core.volatile : volatileLoad;
-import dubsan.common.hook : original;
+import dubsan.common.fibers : Entrance, interceptFibers;
 import dubsan.tsan.annotations : popFrame, pushFrame;
 
 /// Finds the top of the call stack in TSan's state for a thread: it is the word that a new frame moves.
@@ -29,37 +29,14 @@ void prepare() nothrow @nogc
                 topIndex = start + i;
         popFrame();
     }
+    if (topIndex != unknown)
+        interceptFibers(&enter, &leave);
 }
 
 bool switchesAreSeen()
 {
     new Fiber({}).call();
     return switched;
-}
-
-extern (C) void __wrap_fiber_switchContext(void** from, void* to) nothrow @nogc
-{
-    if (topIndex == unknown)
-        return original!__wrap_fiber_switchContext(from, to);
-    if (from !is &currentContext.tstack) // druntime makes a fiber current before it enters it
-    {
-        auto outer = base;
-        base = top;
-        original!__wrap_fiber_switchContext(from, to);
-        base = outer;
-        switched = true;
-        return;
-    }
-    const depth = top - base;
-    auto frames = (cast(Frame*) alloca(depth * Frame.sizeof))[0 .. depth];
-    foreach_reverse (i, ref frame; frames)
-    {
-        frame = base[i];
-        popFrame();
-    }
-    original!__wrap_fiber_switchContext(from, to);
-    foreach (frame; frames) // perhaps on another thread, so no thread-local variable may be used
-        pushFrame(frame);
 }
 
 private nothrow @nogc:
@@ -90,7 +67,38 @@ Frame* top()
     return __tsan_get_current_fiber()[topIndex];
 }
 
-StackContext* currentContext()
+void enter(ref Entrance entrance)
 {
-    return __traits(getMember, Thread.getThis, "m_curr");
+    if (!entrance.seen)
+        makeRoom(entrance);
+    auto outer = base;
+    base = top;
+    entrance.run();
+    base = outer;
+    switched = true;
+}
+
+void leave(ref Entrance exit)
+{
+    const depth = top - base;
+    auto frames = (cast(Frame*) alloca(depth * Frame.sizeof))[0 .. depth];
+    foreach_reverse (i, ref frame; frames)
+    {
+        frame = base[i];
+        popFrame();
+    }
+    exit.run();
+    foreach (frame; frames) // perhaps on another thread, so no thread-local variable may be used
+        pushFrame(frame);
+}
+
+/// Instrumented frames are larger, and TSan writes its reports on the stack that raced.
+void makeRoom(ref Entrance entrance)
+{
+    enum growth = 4, reportRoom = 128 * 1024;
+    auto threadList = cast(Mutex) __traits(getMember, ThreadBase, "_slock").ptr;
+    threadList.lock_nothrow(); // no collection may find the stack half moved
+    entrance.widen(entrance.stack.length * growth + reportRoom);
+    entrance.markSeen();
+    threadList.unlock_nothrow();
 }

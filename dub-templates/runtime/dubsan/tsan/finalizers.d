@@ -21,9 +21,10 @@ void orderBeforeFinalizer(const void* block)
     release(birthOf(block));
 }
 
-void beginFinalizer(const void* block, GC collector)
+void beginFinalizer(const void[] block, GC collector)
 {
-    acquire(birthOf(block));
+    forget(block);
+    acquire(birthOf(block.ptr));
     pushFrame(marker);
     sweeper = collector;
 }
@@ -43,7 +44,7 @@ pragma(mangle, "_ZN6__tsan8OnReportEPKNS_10ReportDescEb") export extern (C) bool
     if (!isRace(report) || !now.read(report, 0) || !earlier.read(report, 1))
         return false;
     // The collector's lock lets only one finalizer run at a time.
-    return earlier.inFinalizer || !(isVariable(report) || isLive(now.address));
+    return earlier.inFinalizer || !(isStatic(now.address) || isOnThread(report) || isLive(now.address));
 }
 
 private:
@@ -106,7 +107,14 @@ bool isRace(void* report)
     return strcmp(it.kind, "data-race") == 0 && it.accesses >= 2;
 }
 
-bool isVariable(void* report)
+bool isStatic(const void* address)
+{
+    char[1] path;
+    void* offset;
+    return __sanitizer_get_module_and_offset_for_pc(address, path.ptr, path.length, &offset) != 0;
+}
+
+bool isOnThread(void* report)
 {
     if (summaryOf(report).locations == 0)
         return false;
@@ -115,7 +123,7 @@ bool isVariable(void* report)
     size_t extent;
     int unused;
     __tsan_get_report_loc(report, 0, &kind, &address, &extent, &extent, &unused, &unused, &unused, &stack, 1);
-    return strcmp(kind, "heap") != 0 && strcmp(kind, "fd") != 0;
+    return strcmp(kind, "stack") == 0 || strcmp(kind, "tls") == 0;
 }
 
 /// The marks of a collection last until its sweep is over.
@@ -128,6 +136,7 @@ bool isLive(void* address)
 
 extern (C):
 
+int __sanitizer_get_module_and_offset_for_pc(const void* address, char* path, size_t length, void** offset);
 int __tsan_get_report_data(void* report, const(char)** kind, int* count, int* stacks, int* accesses, int* locations,
     int* mutexes, int* threads, int* threadIds, void** sleepStack, size_t depth);
 int __tsan_get_report_mop(void* report, size_t index, int* thread, void** address, int* size, int* write, int* atomic,

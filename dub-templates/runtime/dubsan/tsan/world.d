@@ -13,6 +13,7 @@ import core.sys.posix.dlfcn : dlopen, dlsym, RTLD_LAZY, RTLD_NOLOAD;
 import core.sys.posix.pthread : pthread_self, pthread_t;
 import core.sys.posix.signal : sigaction_t;
 import dubsan.common.hook : original;
+import dubsan.tsan.annotations : release;
 
 nothrow @nogc:
 
@@ -59,7 +60,12 @@ int __wrap_pthread_kill(pthread_t thread, int signal)
     const error = inLibc!__wrap_pthread_kill(thread, signal);
     enum asParent = 1;
     if ((signal == resumeSignal || error) && stoppedThreads && --stoppedThreads == 0)
+    {
         __sanitizer_syscall_post_impl_fork(asParent);
+        // LLVM's TSan now has a new name for this thread, which only a release enters in its history. Until then,
+        // it would find no stack for this thread's accesses, and drop each race with them.
+        release(&stoppedThreads);
+    }
     return error;
 }
 

@@ -1,12 +1,14 @@
 //! Says what a Valgrind record means: its category and message, and the part each stack plays.
 
-use super::record::Record;
+use super::record::{Record, Section};
 use crate::checker::wording::{self, clause, number_after};
 use crate::finding::{Category, Finding, Role, Stack};
 
 const ORIGINS_HELP: &str = "run again with --track-origins to see where the value came from";
-const ATOMICS_HELP: &str = "Valgrind cannot see atomics: if your own atomics order these accesses, \
-                            check them with `dub-sanitize thread` instead";
+const RACE_HELP: &str = "guard both accesses with one lock; if your own atomics order them, which Valgrind \
+                         cannot see, check with `dub-sanitize thread` instead";
+const ATOMIC_HELP: &str = "this rests on your own atomics, which Valgrind takes for plain accesses; \
+                           `dub-sanitize thread` can tell whether it is a race";
 
 pub(super) fn finding(record: Record) -> Finding {
     let mut finding = if record.is_signal { crash(&record) } else { error(&record) };
@@ -55,7 +57,8 @@ fn error(record: &Record) -> Finding {
     };
     let help = match category {
         Category::Uninitialized if !record.headings().any(is_origin) => Some(ORIGINS_HELP),
-        Category::Race => Some(ATOMICS_HELP),
+        Category::Race if record.sections.iter().any(is_atomic_access) => Some(ATOMIC_HELP),
+        Category::Race => Some(RACE_HELP),
         Category::Threading if kind == "LockOrder" => Some(wording::LOCK_ORDER_HELP),
         _ => None,
     };
@@ -138,6 +141,16 @@ fn later_part(heading: &str) -> (Role, String) {
 
 fn is_earlier_access(heading: &str) -> bool {
     heading.starts_with("This conflicts with")
+}
+
+/// `core.atomic` is either called, or inlined under its plain name.
+fn is_atomic_access(section: &Section) -> bool {
+    let innermost = section.frames.first();
+    let symbol = innermost.and_then(|frame| frame.symbol.as_deref()).unwrap_or_default();
+    let file = innermost.and_then(|frame| frame.file.as_deref());
+    ["_D4core6atomic", "_D4core8internal6atomic"].iter().any(|module| symbol.starts_with(module))
+        || file
+            .is_some_and(|file| file.ends_with("core/atomic.d") || file.ends_with("core/internal/atomic.d"))
 }
 
 fn is_origin(heading: &str) -> bool {

@@ -1,0 +1,140 @@
+//! `thread`, helgrind and DRD: silent on correct programs, and blind to no race for that.
+
+use crate::harness::{Package, Toolchain, every_compiler, newest, toolchains};
+
+const DETECTORS: [(&str, i32); 3] =
+    [("dub-sanitize thread", 66), ("dub-valgrind helgrind", 99), ("dub-valgrind drd", 99)];
+
+/// The fixture, less the modules that a test has no use for.
+fn races(toolchain: &Toolchain, without: &[&str]) -> Package {
+    let package = Package::fixture(toolchain, "races");
+    for module in without {
+        std::fs::remove_file(package.root.join(format!("source/{module}.d"))).unwrap();
+    }
+    package
+}
+
+/// `source` as module `cart`, with the fixture's helpers imported on its first line.
+fn with_helpers(toolchain: &Toolchain, source: &str) -> Package {
+    races(toolchain, &["sound", "messages", "racy", "misuse"])
+        .with("source/cart.d", format!("import helpers; {source}"))
+}
+
+fn gives_every_verdict(command: &str, exit: i32) {
+    for toolchain in toolchains() {
+        let package = races(&toolchain, &[]);
+        let report = package.report(command).exits(exit).agrees_with_comments(&package);
+        assert_eq!(report.json["checkers"][0]["unchecked"], serde_json::json!([]));
+    }
+}
+
+#[test]
+fn thread_tells_races_from_correct_programs() {
+    gives_every_verdict("dub-sanitize thread", 66);
+}
+
+#[test]
+fn helgrind_tells_races_from_correct_programs() {
+    gives_every_verdict("dub-valgrind helgrind", 99);
+}
+
+#[test]
+fn drd_tells_races_from_correct_programs() {
+    gives_every_verdict("dub-valgrind drd", 99);
+}
+
+#[test]
+fn gdc_is_silent_on_correct_programs_and_says_what_it_misses() {
+    let package = races(&every_compiler().pop().unwrap(), &["racy"]);
+    let report = package.report("dub-sanitize thread").exits(66).agrees_with_comments(&package);
+    let unchecked = report.json["checkers"][0]["unchecked"].as_array().unwrap();
+    assert!(matches!(&unchecked[..], [only] if only.as_str().unwrap().contains("a delegate captures")));
+}
+
+#[test]
+fn the_choice_of_collector_changes_no_verdict() {
+    let source = "import core.memory : GC; __gshared int count;
+        unittest { thrice({ foreach (i; 0 .. 300) { auto a = new int[i + 1]; a[] = i; if (i % 100 == 0) GC.collect(); } }); }
+        unittest { twice({ litter!Object; count++; }); }";
+    let verdicts = ["cart:2 passed", "cart:3 race"];
+    for (command, exit) in &DETECTORS[..2] {
+        with_helpers(&newest(), source)
+            .report(&format!("{command} --gc stock"))
+            .exits(*exit)
+            .gives(&verdicts);
+        for choice in ["gc:precise parallel:4", "gc:manual", "fork:1"] {
+            let options = format!("\nextern (C) __gshared string[] rt_options = [\"gcopt={choice}\"];");
+            with_helpers(&newest(), &format!("{source}{options}"))
+                .report(command)
+                .exits(*exit)
+                .gives(&verdicts);
+        }
+    }
+}
+
+#[test]
+fn races_are_found_without_druntime() {
+    let source = "import core.stdc.string, core.sys.posix.pthread, core.sys.posix.unistd;
+        struct Big { int[64] numbers; } __gshared Big big; __gshared int guarded; __gshared pthread_mutex_t lock;
+        extern (C) void* add(void*) { pthread_mutex_lock(&lock); guarded++; pthread_mutex_unlock(&lock); return null; }
+        extern (C) void* copy(void*) { Big fresh; big = fresh; usleep(100_000); return null; }
+        void twice(alias job)() { pthread_t[2] both; foreach (ref one; both) { pthread_create(&one, null, &job, null); usleep(30_000); } foreach (one; both) pthread_join(one, null); }
+        unittest { pthread_mutex_init(&lock, null); twice!add; }
+        unittest { twice!copy; }";
+    for (command, exit) in DETECTORS {
+        let package = Package::library(&newest(), source)
+            .with("dub.sdl", "name \"shop\"\ntargetType \"library\"\nbuildOptions \"betterC\"\n");
+        package.report(command).exits(exit).gives(&["cart:6 passed", "cart:7 race"]);
+    }
+}
+
+#[test]
+fn a_suspended_fiber_is_not_in_its_callers_stack() {
+    let source = "import core.thread : Fiber; __gshared int count;
+        void inFiber() { Fiber.yield(); }
+        void bump() { new Fiber(&inFiber).call(); count++; }
+        unittest { twice({ bump(); }); }";
+    for toolchain in toolchains() {
+        let report = with_helpers(&toolchain, source).report("dub-sanitize thread").gives(&["cart:4 race"]);
+        let frames = report.tests[0].findings[0]["stacks"][0]["frames"].as_array().unwrap();
+        assert_eq!((&frames[0]["line"], &frames[1]["line"]), (&3.into(), &4.into()));
+        assert!(frames.iter().all(|frame| frame["function"] != "cart.inFiber"));
+    }
+}
+
+#[test]
+fn valgrind_says_when_a_report_rests_on_atomics() {
+    let source = "import core.atomic; shared bool flag; __gshared int plain;
+        unittest { inTurn({ atomicStore!(MemoryOrder.rel)(flag, true); }, { assert(atomicLoad(flag)); }); }
+        unittest { twice({ plain++; }); }";
+    let package = with_helpers(&newest(), source);
+    package.report("dub-sanitize thread").gives(&["cart:2 passed", "cart:3 race"]);
+    for (command, _) in &DETECTORS[1..] {
+        let report = package.report(command).gives(&["cart:2 race", "cart:3 race"]);
+        let help = |id| report.test(id).findings[0]["help"].as_str().unwrap();
+        assert!(help("cart:2").starts_with("this rests on your own atomics"), "{}", help("cart:2"));
+        assert!(help("cart:3").starts_with("guard both accesses"), "{}", help("cart:3"));
+        assert!(["cart:2", "cart:3"].iter().all(|id| help(id).contains("`dub-sanitize thread`")));
+    }
+}
+
+#[test]
+fn a_prebuilt_binary_has_its_race_found_amid_druntimes_noise() {
+    let source = "import core.memory : GC; import std.concurrency, std.exception, std.stdio; __gshared int count;
+        unittest { thrice({ litter!Object; writeln(collectException(enforce(false)).line); synchronized count++; }); }
+        unittest { spawn({ foreach (i; 0 .. 9) ownerTid.send(i); }); foreach (i; 0 .. 9) receiveOnly!int; }
+        unittest { thrice({ foreach (i; 0 .. 200) { auto a = new int[20]; a[] = i; if (i % 50 == 0) GC.collect(); } }); }
+        unittest { twice({ litter!Object; writeln(); count++; }); }
+        void main() {}";
+    for toolchain in toolchains() {
+        let package = with_helpers(&toolchain, source);
+        package.run("ldc2 -g -unittest -of=tests source/cart.d source/helpers.d").exits(0);
+        for (command, exit) in &DETECTORS[1..] {
+            let report = package.report(&format!("{command} --binary tests")).exits(*exit);
+            let charged = report.tests.iter().flat_map(|test| &test.findings);
+            let all = charged.chain(report.json["findings"].as_array().unwrap());
+            let lines: std::collections::BTreeSet<_> = all.map(|finding| finding["line"].as_u64()).collect();
+            assert_eq!(lines, [Some(5)].into(), "{}", report.ran);
+        }
+    }
+}
