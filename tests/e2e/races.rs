@@ -123,18 +123,17 @@ fn a_prebuilt_binary_has_its_race_found_amid_druntimes_noise() {
     let source = "import core.memory : GC; import std.concurrency, std.exception, std.stdio; __gshared int count;
         unittest { thrice({ litter!Object; writeln(collectException(enforce(false)).line); synchronized count++; }); }
         unittest { spawn({ foreach (i; 0 .. 9) ownerTid.send(i); }); foreach (i; 0 .. 9) receiveOnly!int; }
-        unittest { thrice({ foreach (i; 0 .. 200) { auto a = new int[20]; a[] = i; if (i % 50 == 0) GC.collect(); } }); }
         unittest { twice({ litter!Object; writeln(); count++; }); }
+        unittest { thrice({ foreach (i; 0 .. 200) { auto a = new int[20]; a[] = i; if (i % 50 == 0) GC.collect(); } }); }
         void main() {}";
     for toolchain in toolchains() {
         let package = with_helpers(&toolchain, source);
         package.run("ldc2 -g -unittest -of=tests source/cart.d source/helpers.d").exits(0);
-        for (command, exit) in &DETECTORS[1..] {
-            let report = package.report(&format!("{command} --binary tests")).exits(*exit);
-            let charged = report.tests.iter().flat_map(|test| &test.findings);
-            let all = charged.chain(report.json["findings"].as_array().unwrap());
-            let lines: std::collections::BTreeSet<_> = all.map(|finding| finding["line"].as_u64()).collect();
-            assert_eq!(lines, [Some(5)].into(), "{}", report.ran);
-        }
+        let report = package.report("dub-valgrind helgrind --binary tests").exits(99);
+        let charged = report.tests.iter().flat_map(|test| &test.findings);
+        let all = charged.chain(report.json["findings"].as_array().unwrap());
+        let lines: std::collections::BTreeSet<_> = all.map(|finding| finding["line"].as_u64()).collect();
+        assert_eq!(lines, [Some(4)].into(), "{}", report.ran);
+        report.ran.says("races on GC memory and in std.parallelism may be false");
     }
 }

@@ -4,7 +4,7 @@ use super::{
     Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, thread, valgrind, words,
 };
 use crate::error::Result;
-use crate::finding::Category;
+use crate::finding::{Category, Finding, Owner, Role, Stack};
 use crate::host::write_file;
 use crate::process::Command;
 use crate::toolchain::Compiler;
@@ -29,6 +29,8 @@ pub static DRD: RaceDetector = RaceDetector {
     dialect: ("drd:ConflictingAccess", "vgpreload_drd"),
 };
 
+const PREBUILT_NOTE: &str = "in a prebuilt binary, races on GC memory and in std.parallelism may be false; \
+                             run without --binary to be sure";
 const ALWAYS: &str = include_str!("../../suppressions/races.supp");
 const WITHOUT_OUR_RUNTIME: &str = include_str!("../../suppressions/races-prebuilt.supp");
 
@@ -54,7 +56,15 @@ impl Tool for RaceDetector {
             write_file(&file, self.suppressions(setup.subject))?;
             options.push(format!("--suppressions={}", file.display()));
         }
-        valgrind::launch(setup, program, destination, options, &[])
+        let mut launch = valgrind::launch(setup, program, destination, options, &[])?;
+        launch.notes.extend((setup.subject == Subject::Prebuilt).then(|| PREBUILT_NOTE.into()));
+        Ok(launch)
+    }
+
+    /// A suppression sees only the later of two accesses.
+    fn is_druntimes_noise(&self, finding: &Finding) -> bool {
+        let mut accesses = finding.stacks.iter().filter(|stack| stack.role == Role::Access);
+        finding.category == Category::Race && accesses.any(is_bookkeeping)
     }
 }
 
@@ -64,4 +74,26 @@ impl RaceDetector {
         let (kind, library) = self.dialect;
         format!("{ALWAYS}\n{more}").replace(HELGRIND.dialect.0, kind).replace(HELGRIND.dialect.1, library)
     }
+}
+
+/// Whether an access is the runtime's own, under a lock or an atomic that Valgrind cannot see.
+fn is_bookkeeping(access: &Stack) -> bool {
+    const PARTS: [&str; 10] = [
+        "core.internal.gc.",
+        "core.internal.array.construction._d_newarray",
+        "core.lifetime._d_new",
+        "core.thread.threadbase.ThreadBase.destructBeforeDtor",
+        "core.thread.threadbase.ThreadBase.destroyDataStorage",
+        "_d_new",
+        "_d_createTrace",
+        "std.concurrency.List!",
+        "std.stdio.makeGlobal",
+        "std.stdio.trustedStdout",
+    ];
+    let runtime = access.frames.iter().take_while(|frame| frame.owner == Owner::Runtime);
+    let names = runtime.filter_map(|frame| frame.function.as_deref());
+    // With no debug information, a finalizer of the user's looks like a part of the collector.
+    names
+        .take_while(|name| !name.starts_with("rt_finalize"))
+        .any(|name| PARTS.iter().any(|part| name.starts_with(part)))
 }

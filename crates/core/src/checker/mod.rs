@@ -100,6 +100,11 @@ pub trait Tool: Sync {
 
     /// Makes `program` run under the checker.
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch>;
+
+    /// Whether `finding` is one that our runtime would have prevented, and that no suppression can describe.
+    fn is_druntimes_noise(&self, _finding: &Finding) -> bool {
+        false
+    }
 }
 
 /// The fixed facts about a checker.

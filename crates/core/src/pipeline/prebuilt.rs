@@ -45,7 +45,7 @@ pub fn check(
     recorder.begin(checker, &format!("{name}, as it was built"));
     recorder.unchecked("GC memory, and single tests: a prebuilt binary runs whole, with the stock collector");
     let streams = if options.request.program { recorder.hand_over_terminal() } else { Streams::Captured };
-    let judge = Judge::new(checker, Symbolizer::new(&root)).suppressing(suppressor);
+    let judge = Judge::new(checker, Symbolizer::new(&root)).of_prebuilt().suppressing(suppressor);
     let command = Command::new(program).args(&options.arguments).in_folder(&root);
     let run = Run::new(setup, command, streams, &options.scheduling, &judge, recorder)?;
     let namer = Namer::new(&root, &name);

@@ -19,20 +19,29 @@ pub struct Judge {
     pub checker: Checker,
     pub symbolizer: Mutex<Symbolizer>,
     suppressor: Option<Arc<Suppressor>>,
+    is_prebuilt: bool,
 }
 
 impl Judge {
     pub fn new(checker: Checker, symbolizer: Symbolizer) -> Self {
-        Self { checker, symbolizer: Mutex::new(symbolizer), suppressor: None }
+        Self { checker, symbolizer: Mutex::new(symbolizer), suppressor: None, is_prebuilt: false }
     }
 
     pub fn suppressing(self, suppressor: &Arc<Suppressor>) -> Self {
         Self { suppressor: Some(suppressor.clone()), ..self }
     }
 
+    /// For a binary that has none of our runtime.
+    pub fn of_prebuilt(self) -> Self {
+        Self { is_prebuilt: true, ..self }
+    }
+
     /// Symbolizes `findings`, and leaves those that count.
     pub fn examine(&self, findings: &mut Vec<Finding>) {
         findings.iter_mut().for_each(|finding| lock(&self.symbolizer).finding(finding));
+        if self.is_prebuilt {
+            findings.retain(|finding| !self.checker.tool().is_druntimes_noise(finding));
+        }
         // helgrind and DRD report `x++` once as a read and once as a write.
         let mut known = HashSet::new();
         findings.retain(|finding| finding.stacks.is_empty() || known.insert(places(finding)));
