@@ -3,5 +3,10 @@
 
 mod harness;
 
+mod changed;
+mod ci;
+mod configuration;
+mod init;
 mod main_job;
 mod races;
+mod names;

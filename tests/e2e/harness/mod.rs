@@ -1,5 +1,7 @@
 //! Packages in temporary folders, and commands run in them with a clean environment.
 
+mod git;
+mod manual;
 mod report;
 mod toolchain;
 
@@ -8,6 +10,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+pub use manual::examples;
 pub use report::Report;
 use tempfile::TempDir;
 pub use toolchain::{Toolchain, every_compiler, newest, toolchains};
