@@ -93,6 +93,8 @@ pub enum Message {
     Forked(Pid),
     /// The `errno` of a failed fork.
     Unforked(i32),
+    /// The server has become a worker. Until it says so, a further order could be read with that one, and lost.
+    Working,
     Reaped(i32),
     Threw(Thrown),
     Signal(i32),
@@ -123,6 +125,7 @@ impl Message {
             "variable" => Self::Variable(f.path()?.into()),
             "launched" => Self::Launched { program: f.path()?, folder: f.path()? },
             "started" => Self::Started,
+            "working" => Self::Working,
             "module" => {
                 let (name, object, library, offset) = (f.text()?, f.number()?, f.path()?, f.number()?);
                 Self::Module(Module { name, entry: Entry { object, offset }, library })

@@ -145,7 +145,7 @@ impl<'a> Pool<'a> {
                 None => self.restart()?,
             };
             if in_place || !server.startup.forkable {
-                server.port.send(Order::Work)?;
+                self.ask(&mut server, Order::Work)?;
                 return Ok(server);
             }
             if let Some(worker) = self.fork(&mut server)? {

@@ -29,7 +29,11 @@ Sequel serve(bool hasOwnRunner)
     {
         command.receive();
         if (command.verb == "reap") send("reaped", reap(cast(int) command.number(0)));
-        else if (command.verb == "work") return work();
+        else if (command.verb == "work")
+        {
+            send("working");
+            return work();
+        }
         else if (command.verb == "fork" && forkWorker(command.path)) return work();
     }
 }
