@@ -126,5 +126,6 @@ fn native_files_work_under_a_sanitizer_and_under_valgrind() {
     package.report("dub-sanitize address --suppressions lsan.supp").exits(66).gives(&verdicts);
     package.report("dub-valgrind").exits(99).gives(&verdicts);
     package.run("dub-sanitize address --suppressions missing.supp").exits(2).says("missing.supp");
+    package.run("dub-valgrind --suppressions lsan.supp").exits(2).says("not a Valgrind suppression file");
     package.run("dub-valgrind --suppressions missing.supp").exits(2).says("missing.supp");
 }

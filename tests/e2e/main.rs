@@ -8,5 +8,5 @@ mod ci;
 mod configuration;
 mod init;
 mod main_job;
-mod races;
 mod names;
+mod races;

@@ -6,10 +6,11 @@ use dub_sanitize_core::demangle::{short_name, stable_name};
 
 use crate::harness::{Package, every_compiler, newest};
 
-/// `core.demangle` does not know interface thunks, so it is given the method behind each.
+/// `core.demangle` knows neither interface thunks nor GCC's `.123` copies, so it is given the original.
 const ORACLE: &str = r#"import core.demangle, std.algorithm, std.stdio;
 void main() {
-    foreach (symbol; File("symbols").byLine) {
+    foreach (line; File("symbols").byLine) {
+        auto symbol = line.findSplitBefore(".")[0];
         auto method = symbol[2 .. $].findSplitAfter("_")[1].stripLeft('D');
         writeln(demangle(symbol.startsWith("_DThn", "_DTi") ? "_D" ~ method : symbol));
     }
@@ -63,9 +64,6 @@ fn at_least_99_percent_of_phobos_has_the_short_name_that_core_demangle_gives() {
         };
         let wrong: Vec<_> = symbols.iter().zip(declarations.lines()).filter(|(s, d)| !agrees(s, d)).collect();
         println!("{}: {} of {} differ", toolchain.name, wrong.len(), symbols.len());
-        for (s, d) in wrong.iter().step_by(wrong.len() / 12 + 1) {
-            println!("  {:.200}\n    {:.200}\n   {:?}", s, d, stable_name(s));
-        }
         assert!(
             wrong.len() * 100 <= symbols.len(),
             "{} of {}: {:#?}",

@@ -38,17 +38,12 @@ impl Document {
         }
     }
 
-    /// `path:line` of the byte at `offset`.
-    pub fn place(&self, offset: usize) -> String {
-        let before = &self.text[..offset];
-        let ends = before.matches(['\r', '\n']).count() - before.matches("\r\n").count();
-        format!("{}:{}", shown(&self.path), ends + 1)
-    }
-
     /// A usage error that gives the line and column of the byte at `offset`.
     pub fn error_at(&self, offset: usize, cause: &str) -> Error {
-        let line = self.text[..offset].rsplit(['\r', '\n', '\u{feff}']).next().unwrap_or_default();
-        Error::usage(format!("{}:{}: {}", self.place(offset), line.chars().count() + 1, printable(cause)))
+        let before = self.text[..offset].trim_start_matches('\u{feff}');
+        let line = before.matches(['\r', '\n']).count() - before.matches("\r\n").count() + 1;
+        let column = before.chars().rev().take_while(|c| !matches!(c, '\r' | '\n')).count() + 1;
+        Error::usage(format!("{}:{line}:{column}: {}", shown(&self.path), printable(cause)))
     }
 
     /// Whether `text` could be read back.

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::{Checker, Destination, Launch, SUPPRESSIONS, Setup, valgrind_xml, words};
+use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::finding::{Category, Finding};
 use crate::host::write_file;
@@ -60,6 +61,7 @@ pub fn launch(
             SUPPRESSIONS.get_file(name).ok_or_else(|| Error::internal(format!("no suppressions/{name}")))?;
         write_file(&folder.join(name), ours.contents())?;
     }
+    setup.checking.native_suppressions.iter().try_for_each(|file| check_format(file))?;
     let users = setup.checking.native_suppressions.iter().cloned();
     let files = suppressions.iter().map(|name| folder.join(name)).chain(users);
     arguments.extend(files.map(|file| format!("--suppressions={}", file.display())));
@@ -71,6 +73,17 @@ pub fn launch(
     arguments.push(format!("--xml-file={folder}/report.%p"));
     let notes = ignored_settings(&program);
     Ok(Launch { command: program.under(find()?, arguments), notes })
+}
+
+/// Given a sanitizer's file, Valgrind would die as if it were broken.
+fn check_format(file: &Path) -> Result<()> {
+    let document = Document::read(file)?;
+    let first = document.text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+    if first.is_none_or(|line| line == "{") {
+        return Ok(());
+    }
+    Err(Error::usage(format!("{} is not a Valgrind suppression file", file.display()))
+        .with_help("an entry is a block that starts with `{` on a line of its own"))
 }
 
 fn ignored_settings(program: &Command) -> Vec<String> {

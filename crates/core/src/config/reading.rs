@@ -8,7 +8,7 @@ use toml_edit::Item;
 
 use super::{Config, Options};
 use crate::checker::Checker;
-use crate::document::Document;
+use crate::document::{Document, shown};
 use crate::error::{Error, Result};
 use crate::suppress::{self, Entry};
 
@@ -62,9 +62,12 @@ impl Reader<'_> {
             _ => item.as_array().into_iter().flatten().map(|value| value.span()).collect(),
         };
         let mut entries: Vec<Entry> = self.value(item, &[])?;
+        let line_ends: Vec<_> = memchr::memchr_iter(b'\n', self.document.text.as_bytes()).collect();
+        let name = shown(&self.document.path);
         for (entry, span) in entries.iter_mut().zip(spans) {
             entry.check().map_err(|cause| self.mistake(span.clone(), cause, &[]))?;
-            entry.place = self.document.place(span.unwrap_or_default().start);
+            let start = span.unwrap_or_default().start;
+            entry.place = format!("{name}:{}", line_ends.partition_point(|&end| end < start) + 1);
         }
         Ok(entries)
     }

@@ -13,7 +13,7 @@ use crate::outcome::{CheckerResult, CheckerStatus, Outcome, Status, StrayFinding
 use crate::report::finding::title;
 use crate::report::human;
 use crate::report::terminal::{Format, Terminal, Verbosity};
-use crate::report::text::{printable, printable_lines};
+use crate::report::text::{printable, printable_log};
 use crate::run::{Observer, Streams};
 use crate::sync::lock;
 use crate::test::Test;
@@ -85,7 +85,7 @@ impl<'a> Recorder<'a> {
     /// What dub, the compiler or the recipe's commands printed on their way to success.
     pub fn log(&self, text: &str) {
         if self.terminal.verbosity > Verbosity::Quiet && self.is_new(text) {
-            self.terminal.aside(&printable_lines(text));
+            self.terminal.aside(&printable_log(text));
         }
     }
 
@@ -161,7 +161,7 @@ impl Observer for Recorder<'_> {
     }
 
     fn printed(&self, bytes: &[u8]) {
-        self.terminal.relay(&printable_lines(&String::from_utf8_lossy(bytes)));
+        self.terminal.relay(&printable_log(&String::from_utf8_lossy(bytes)));
     }
 
     fn note(&self, text: &str) {

@@ -24,8 +24,12 @@ pub fn gather(options: &Options, config: &Config, root: &Path) -> Result<Suppres
     let mut files: Vec<_> = options.flags.suppressions.iter().chain(config.suppression_files()).collect();
     files.sort();
     files.dedup();
-    for file in files.into_iter().filter(|file| suppress::is_ours(file)) {
-        entries.extend(Config::parse(&Document::read(file)?)?.entries);
+    for file in files {
+        // A tool's own file is read too, so that a wrong path shows before the build.
+        let document = Document::read(file)?;
+        if suppress::is_ours(file) {
+            entries.extend(Config::parse(&document)?.entries);
+        }
     }
     Ok(Suppressor::new(entries, root, options.accept))
 }

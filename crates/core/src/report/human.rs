@@ -8,7 +8,7 @@ use miette::MietteDiagnostic;
 
 use super::defect::defects;
 use super::finding::{Style, draw, draw_place, title};
-use super::text::{printable, printable_lines};
+use super::text::{printable, printable_log};
 use crate::error::Error;
 use crate::exit::Exit;
 use crate::outcome::{Outcome, Status, TestResult};
@@ -31,7 +31,7 @@ pub fn result_line(result: &TestResult, style: Style) -> String {
 
 /// A labelled remark, wrapped under its own start.
 pub fn remark(label: &str, text: &str, style: Style) -> String {
-    let (head, text) = (format!("{label}: "), printable_lines(text));
+    let (head, text) = (format!("{label}: "), printable_log(text));
     let options =
         textwrap::Options::new(style.width).initial_indent(&head).subsequent_indent("  ").break_words(false);
     let wrapped = textwrap::fill(
@@ -45,9 +45,9 @@ pub fn remark(label: &str, text: &str, style: Style) -> String {
 
 /// The tool's own words first, as it wrote them, then ours.
 pub fn error(error: &Error, style: Style) -> String {
-    let mut diagnostic = MietteDiagnostic::new(printable_lines(&error.message));
-    diagnostic.help = error.help.as_deref().map(printable_lines);
-    error.detail.as_ref().map_or(String::new(), |detail| printable_lines(detail) + "\n")
+    let mut diagnostic = MietteDiagnostic::new(printable_log(&error.message));
+    diagnostic.help = error.help.as_deref().map(printable_log);
+    error.detail.as_ref().map_or(String::new(), |detail| printable_log(detail) + "\n")
         + &style.render(&diagnostic)
 }
 
@@ -117,5 +117,5 @@ fn badge(status: Status, style: Style) -> console::StyledObject<&'static str> {
 }
 
 fn indented(text: &str, indent: &str) -> String {
-    printable_lines(text).lines().flat_map(|line| [indent, line, "\n"]).collect()
+    printable_log(text).lines().flat_map(|line| [indent, line, "\n"]).collect()
 }

@@ -13,11 +13,14 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// As [`printable`], but keeping tabs and line ends. The result is also legal in XML.
 pub fn printable_lines(text: &str) -> String {
-    let text = text.replace("\r\n", "\n");
-    let text = escape(&text, |c| matches!(c, '\n' | '\t'));
-    // GitHub Actions takes a line that starts with `::` for a command, however it is indented.
+    escape(&text.replace("\r\n", "\n"), |c| matches!(c, '\n' | '\t')).into_owned()
+}
+
+/// As [`printable_lines`], for our own output, where GitHub Actions takes a line that starts with `::` for
+/// a command, however it is indented.
+pub fn printable_log(text: &str) -> String {
     let disarm = |line: &str| line.replacen("::", r"\u{3a}:", line.trim_start().starts_with("::").into());
-    text.split_inclusive('\n').map(disarm).collect()
+    printable_lines(text).split_inclusive('\n').map(disarm).collect()
 }
 
 fn escape(text: &str, keep: fn(char) -> bool) -> Cow<'_, str> {
@@ -51,7 +54,7 @@ mod tests {
     #[test]
     fn nothing_reads_as_a_command_to_a_ci_runner() {
         assert_eq!(
-            printable_lines("a::b\n  ::error::c\nd ##[error]"),
+            printable_log("a::b\n  ::error::c\nd ##[error]"),
             "a::b\n  \\u{3a}:error::c\nd #\\u{23}[error]"
         );
     }
