@@ -10,3 +10,4 @@ mod init;
 mod main_job;
 mod names;
 mod races;
+mod shapes;

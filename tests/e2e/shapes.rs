@@ -12,7 +12,9 @@ fn module(name: &str) -> String {
 /// Runs `dub test` with `theirs` and us with `ours`, and expects the same lines from tests and commands.
 #[track_caller]
 fn compare(package: &Package, theirs: &str, ours: &str, count: usize) {
-    let lines = |text: String| text.lines().filter(|line| line.starts_with("ran ")).map(str::to_owned).collect::<Vec<_>>();
+    let lines = |text: String| {
+        text.lines().filter(|line| line.starts_with("ran ")).map(str::to_owned).collect::<Vec<_>>()
+    };
     let checked = package.run(&format!("dub-sanitize address --no-capture {ours}")).exits(0);
     let plain = package.run(&format!("dub test --compiler {} {theirs}", package.toolchain.compiler)).exits(0);
     let wanted = lines(plain.stdout);
@@ -29,7 +31,18 @@ fn a_library_runs_every_kind_of_unittest_in_dubs_order() {
         let package = Package::fixture(&toolchain, "kinds");
         compare(&package, "", "", 14);
         let report = package.report("dub-isolate").exits(0);
-        let ids = ["nested:4", "nested:8", "nested:11", "nested:14", "nested:14#2", "nested:16", "nested:18", "templates:6", "templates:6#2", "templates:11"];
+        let ids = [
+            "nested:4",
+            "nested:8",
+            "nested:11",
+            "nested:14",
+            "nested:14#2",
+            "nested:16",
+            "nested:18",
+            "templates:6",
+            "templates:6#2",
+            "templates:11",
+        ];
         assert!(ids.iter().all(|id| report.test(id).status == "passed"));
         assert_eq!(report.test("inlined:all").file.as_deref(), Some("source/inlined.d"));
     }
@@ -38,7 +51,11 @@ fn a_library_runs_every_kind_of_unittest_in_dubs_order() {
 #[test]
 fn an_executable_also_runs_the_tests_in_its_main_file() {
     let mains = ["void main() { assert(false); }", "version (unittest) {} else void main() {}"];
-    let recipes = ["", "targetType \"executable\"", "configuration \"app\" {\ntargetType \"executable\"\n}\nconfiguration \"lib\" {\nexcludedSourceFiles \"source/app.d\"\n}"];
+    let recipes = [
+        "",
+        "targetType \"executable\"",
+        "configuration \"app\" {\ntargetType \"executable\"\n}\nconfiguration \"lib\" {\nexcludedSourceFiles \"source/app.d\"\n}",
+    ];
     for toolchain in toolchains() {
         for (recipe, main) in recipes.iter().zip(mains.iter().cycle()) {
             let package = package(&toolchain, recipe).with("source/app.d", format!("import cart; {main}\n"));
@@ -51,7 +68,11 @@ fn an_executable_also_runs_the_tests_in_its_main_file() {
 
 #[test]
 fn a_unittest_configuration_is_used_with_or_without_a_main() {
-    let recipe = |more| format!("configuration \"library\" {{\n}}\nconfiguration \"unittest\" {{\nsourcePaths \"tests\"\nimportPaths \"tests\"\n{more}\n}}");
+    let recipe = |more| {
+        format!(
+            "configuration \"library\" {{\n}}\nconfiguration \"unittest\" {{\nsourcePaths \"tests\"\nimportPaths \"tests\"\n{more}\n}}"
+        )
+    };
     for toolchain in toolchains() {
         let package = package(&toolchain, &recipe("")).with("tests/more.d", module("more"));
         compare(&package, "", "", 4);
@@ -64,7 +85,8 @@ fn a_unittest_configuration_is_used_with_or_without_a_main() {
 
 #[test]
 fn sub_packages_are_named_when_left_out_and_run_when_asked_for() {
-    let subs = "subPackage \"./far\"\nsubPackage {\nname \"near\"\nsourcePaths \"near\"\nimportPaths \"near\"\n}";
+    let subs =
+        "subPackage \"./far\"\nsubPackage {\nname \"near\"\nsourcePaths \"near\"\nimportPaths \"near\"\n}";
     for toolchain in toolchains() {
         let package = package(&toolchain, subs)
             .with("near/inline.d", module("inline"))
@@ -74,7 +96,10 @@ fn sub_packages_are_named_when_left_out_and_run_when_asked_for() {
         compare(&package, ":far", "-p far", 2);
         compare(&package, ":near", "--package shop:near", 2);
         let of_subs = ["cart:3 passed", "cart:4 passed", "inline:3 passed", "inline:4 passed"];
-        package.report("dub-isolate --workspace").exits(0).gives(&[&of_subs[..], &["cart:3#2 passed", "cart:4#2 passed"]].concat());
+        package
+            .report("dub-isolate --workspace")
+            .exits(0)
+            .gives(&[&of_subs[..], &["cart:3#2 passed", "cart:4#2 passed"]].concat());
         package.run("dub-isolate -p nowhere").exits(2).says("shop:near");
         package.write("dub.sdl", format!("name \"shop\"\ntargetType \"none\"\n{subs}\n"));
         package.report("dub-isolate").exits(0).gives(&of_subs);
@@ -83,11 +108,22 @@ fn sub_packages_are_named_when_left_out_and_run_when_asked_for() {
 
 #[test]
 fn dependencies_of_every_kind_are_built() {
-    let needs = ["byPath\" path=\"../byPath", "local\" version=\"*", "cached\" version=\"1.0.0", "sourceLibrary\" path=\"../sourceLibrary", "dynamicLibrary\" path=\"../dynamicLibrary"];
+    let needs = [
+        "byPath\" path=\"../byPath",
+        "local\" version=\"*",
+        "cached\" version=\"1.0.0",
+        "sourceLibrary\" path=\"../sourceLibrary",
+        "dynamicLibrary\" path=\"../dynamicLibrary",
+    ];
     for toolchain in toolchains() {
-        let recipe: String = needs.iter().map(|need| format!("dependency \"{}\"\n", need.to_lowercase())).collect();
+        let recipe: String =
+            needs.iter().map(|need| format!("dependency \"{}\"\n", need.to_lowercase())).collect();
         let package = package(&toolchain, &(recipe + "lflags \"-rpath=$$ORIGIN\""));
-        let cached = if toolchain.name == "NEW" { "../home/.dub/packages/cached/1.0.0/cached" } else { "../home/.dub/packages/cached-1.0.0/cached" };
+        let cached = if toolchain.name == "NEW" {
+            "../home/.dub/packages/cached/1.0.0/cached"
+        } else {
+            "../home/.dub/packages/cached-1.0.0/cached"
+        };
         for (name, folder, kind) in [
             ("bypath", "../bypath", "library"),
             ("local", "../local", "staticLibrary"),
@@ -95,9 +131,15 @@ fn dependencies_of_every_kind_are_built() {
             ("sourcelibrary", "../sourcelibrary", "sourceLibrary"),
             ("dynamiclibrary", "../dynamiclibrary", "dynamicLibrary"),
         ] {
-            package.write(format!("{folder}/dub.json"), format!(r#"{{"name": "{name}", "version": "1.0.0", "targetType": "{kind}"}}"#));
+            package.write(
+                format!("{folder}/dub.json"),
+                format!(r#"{{"name": "{name}", "version": "1.0.0", "targetType": "{kind}"}}"#),
+            );
             package.write(format!("{folder}/source/{name}.d"), module(name) + "int one() { return 1; }\n");
-            package.write(format!("source/use_{name}.d"), format!("import {name};\nunittest {{ assert(one == 1); }}\n"));
+            package.write(
+                format!("source/use_{name}.d"),
+                format!("import {name};\nunittest {{ assert(one == 1); }}\n"),
+            );
         }
         package.run("dub add-local ../local").exits(0);
         // dub compiles a source library's tests along with the root's.
@@ -119,7 +161,10 @@ fn a_single_file_is_a_package() {
     for toolchain in toolchains() {
         let source = format!("/+ dub.sdl:\nname \"tool\"\n+/\n{}void main() {{}}\n", module("tool"));
         let package = Package::empty(&toolchain).with("bin/tool.d", source);
-        package.report("dub-sanitize address --single bin/tool.d").exits(0).gives(&["tool:6 passed", "tool:7 passed"]);
+        package
+            .report("dub-sanitize address --single bin/tool.d")
+            .exits(0)
+            .gives(&["tool:6 passed", "tool:7 passed"]);
     }
 }
 
@@ -130,7 +175,12 @@ fn better_c_runs_every_test() {
     for toolchain in toolchains() {
         let package = package(&toolchain, "buildOptions \"betterC\"").with("source/cart.d", source);
         for (command, exit) in [("dub-sanitize address", 66), ("dub-valgrind", 99)] {
-            package.report(command).exits(exit).gives(&["cart:2 passed", "cart:3 failed", "cart:4 passed", "cart:5 memory"]);
+            package.report(command).exits(exit).gives(&[
+                "cart:2 passed",
+                "cart:3 failed",
+                "cart:4 passed",
+                "cart:5 memory",
+            ]);
         }
     }
 }
@@ -138,8 +188,11 @@ fn better_c_runs_every_test() {
 #[test]
 fn tests_run_between_the_recipes_commands_in_its_folder_and_environment() {
     let steps = ["preGenerate", "preBuild", "postBuild", "postGenerate", "preRun", "postRun"];
-    let commands: String = steps.iter().map(|step| format!("{step}Commands \"echo {step} >> $PACKAGE_DIR/log\"\n")).collect();
-    let recipe = format!("{commands}workingDirectory \"data\"\nrunEnvironments \"SHOP\" \"open\"\nstringImportPaths \"data\"");
+    let commands: String =
+        steps.iter().map(|step| format!("{step}Commands \"echo {step} >> $PACKAGE_DIR/log\"\n")).collect();
+    let recipe = format!(
+        "{commands}workingDirectory \"data\"\nrunEnvironments \"SHOP\" \"open\"\nstringImportPaths \"data\""
+    );
     let source = "import std.file, std.process;
         unittest { assert(import(`price`) == readText(`price`) && environment[`SHOP`] == `open`); append(`../log`, \"test\\n\"); }";
     for toolchain in toolchains() {
@@ -155,7 +208,8 @@ fn tests_run_between_the_recipes_commands_in_its_folder_and_environment() {
 
 #[test]
 fn a_command_that_runs_dub_leaves_no_plain_dependency_in_our_build() {
-    let stale = "import core.stdc.stdlib;\nint stale() { auto p = cast(int*) malloc(4); free(p); return *p; }\n";
+    let stale =
+        "import core.stdc.stdlib;\nint stale() { auto p = cast(int*) malloc(4); free(p); return *p; }\n";
     for toolchain in toolchains() {
         let package = package(&toolchain, "dependency \"stock\" path=\"stock\"\npreGenerateCommands \"$DUB build --root=tool --compiler=$DC -b unittest\"")
             .with("source/cart.d", "import stock;\nunittest { stale(); }\n")
@@ -163,13 +217,19 @@ fn a_command_that_runs_dub_leaves_no_plain_dependency_in_our_build() {
             .with("stock/source/stock.d", stale)
             .with("tool/dub.sdl", "name \"tool\"\ndependency \"stock\" path=\"../stock\"\n")
             .with("tool/source/app.d", "import stock; void main() {}\n");
-        package.report("dub-sanitize address").exits(66).gives(&["cart:2 memory"]).ran.says("unchecked: accesses made by");
+        package
+            .report("dub-sanitize address")
+            .exits(66)
+            .gives(&["cart:2 memory"])
+            .ran
+            .says("unchecked: accesses made by");
     }
 }
 
 #[test]
 fn coverage_from_all_workers_is_merged() {
-    let source = "void used() {\nint x;\n}\nunittest { used(); }\nunittest { used(); }\nunittest { used(); }\n";
+    let source =
+        "void used() {\nint x;\n}\nunittest { used(); }\nunittest { used(); }\nunittest { used(); }\n";
     for toolchain in toolchains() {
         let package = Package::library(&toolchain, source);
         package.run("dub-isolate -b unittest-cov").exits(0);
@@ -191,7 +251,8 @@ fn paths_may_hold_spaces_and_accents_and_the_call_may_come_from_below() {
         let temporary = package.root.join("../temp é");
         package.report("dub-isolate --root 'my café' --list").exits(0).gives(&["cart:3 not-run"]);
         package.root.push("my café/source");
-        let report = package.report(&format!("TMPDIR='{}' dub-sanitize address é", temporary.display())).exits(66);
+        let report =
+            package.report(&format!("TMPDIR='{}' dub-sanitize address é", temporary.display())).exits(66);
         assert_eq!(report.gives(&["cart:3 memory"]).tests[0].findings[0]["file"], "source/big shelf/cart.d");
     }
 }
@@ -200,7 +261,10 @@ fn paths_may_hold_spaces_and_accents_and_the_call_may_come_from_below() {
 fn compilers_are_known_under_any_name() {
     let package = Package::library(&toolchains()[0], "unittest {}\nunittest { assert(false); }\n");
     for compiler in ["ldmd2", "gdc-12", "x86_64-linux-gnu-gdc-12"] {
-        package.report(&format!("dub-sanitize address --compiler {compiler}")).exits(1).gives(&["cart:1 passed", "cart:2 failed"]);
+        package
+            .report(&format!("dub-sanitize address --compiler {compiler}"))
+            .exits(1)
+            .gives(&["cart:1 passed", "cart:2 failed"]);
     }
     let other_dub = newest().folder.join("dub");
     package.run(&format!("DC= dub-isolate --dub {} --dub-arg --force cart:1", other_dub.display())).exits(0);
