@@ -3,11 +3,18 @@
 
 mod harness;
 
+mod bad_input;
+mod caching;
 mod changed;
 mod ci;
 mod configuration;
+mod faults;
 mod init;
 mod main_job;
 mod names;
 mod races;
+mod other_runners;
+mod races;
+mod runner;
 mod shapes;
+mod valgrind;

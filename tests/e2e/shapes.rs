@@ -118,7 +118,8 @@ fn dependencies_of_every_kind_are_built() {
     for toolchain in toolchains() {
         let recipe: String =
             needs.iter().map(|need| format!("dependency \"{}\"\n", need.to_lowercase())).collect();
-        let package = package(&toolchain, &(recipe + "lflags \"-rpath=$$ORIGIN\""));
+        let package =
+            package(&toolchain, &(recipe + "lflags \"-rpath=$$ORIGIN\"\ndflags \"-link-defaultlib-shared\""));
         let cached = if toolchain.name == "NEW" {
             "../home/.dub/packages/cached/1.0.0/cached"
         } else {

@@ -40,8 +40,6 @@ pub struct Marks {
     pub sanitize: Option<Vec<String>>,
     /// unit-threaded's `@HiddenTest`: runs only when asked for by name.
     pub hidden: bool,
-    /// unit-threaded's `@DontTest`.
-    pub dont_test: bool,
     /// unit-threaded's `@ShouldFail` and `@ShouldFailWith!T`.
     pub should_fail: Option<ExpectedFailure>,
     /// unit-threaded's `@Flaky`: how many tries the test asks for.

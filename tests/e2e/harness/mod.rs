@@ -9,6 +9,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 pub use manual::examples;
 pub use report::Report;
@@ -110,6 +111,16 @@ pub fn files_in(folder: &Path) -> Vec<PathBuf> {
         .filter(|file| !file.file_type().is_dir())
         .map(|file| file.path().strip_prefix(folder).unwrap().into())
         .collect()
+}
+
+/// Waits for what another process will bring about.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it did not happen within a minute");
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// A finished command. Its checks chain, and show all that it printed when one fails.

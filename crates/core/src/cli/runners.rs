@@ -106,8 +106,13 @@ struct Valgrind {
     #[arg(long)]
     track_origins: bool,
     /// Pass this on to Valgrind; may be repeated
-    #[arg(long = "valgrind-arg", value_name = "ARG", allow_hyphen_values = true)]
+    #[arg(long = "valgrind-arg", value_name = "ARG", allow_hyphen_values = true, value_parser = valgrind_arg)]
     valgrind_args: Vec<String>,
+}
+
+/// With another tool, or none, a run would pass unchecked.
+fn valgrind_arg(text: &str) -> Result<String, &'static str> {
+    if text.starts_with("--tool") { Err("name the tool before the options") } else { Ok(text.into()) }
 }
 
 impl Valgrind {

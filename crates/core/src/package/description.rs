@@ -113,7 +113,14 @@ impl Describer<'_> {
     }
 
     fn ask(&self, choices: &[&str]) -> Result<String> {
-        let output = self.host.supervisor.capture(&self.command.clone().args(choices))?;
+        let mut command = self.command.clone().args(choices);
+        let mut output = self.host.supervisor.capture(&command)?;
+        // Some of the user's --dub-arg, such as --force, are for the build alone. It will judge them.
+        if let Some((_, rest)) = output.stderr.split_once("Unknown command line flags: ") {
+            let unknown: Vec<_> = rest.lines().take(1).flat_map(str::split_whitespace).collect();
+            command.args.retain(|arg| !unknown.iter().any(|flag| arg == flag));
+            output = self.host.supervisor.capture(&command)?;
+        }
         if output.status.success() {
             return Ok(output.stdout);
         }

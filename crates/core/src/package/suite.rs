@@ -159,7 +159,7 @@ impl Planner<'_> {
     ) -> Result<Suite> {
         let root = root_of(description)?;
         let settings = description.settings(root);
-        let mut given = [&root.options[..], &settings.dflags].concat();
+        let mut given = [&root.options[..], &settings.dflags, &self.request.dub_args].concat();
         if self.build_type != "unittest" || self.member.outline.build_types.contains_key("unittest") {
             let choices = choices(Some(&description.configuration), self.build_type);
             // dub has no flags to tell for a source library.
@@ -259,7 +259,10 @@ fn targets(description: &Description, root: &Package) -> (BTreeSet<Target>, BTre
 
 fn prebuilt(description: &Description, root: &Package) -> Vec<String> {
     let files = description.settings(root).linker_files.iter().filter_map(|file| file.file_name());
-    let mut names: Vec<_> = files.map(|name| name.to_string_lossy().into_owned()).collect();
+    let is_dubs =
+        |name: &String| description.packages.iter().any(|package| package.target_file_name == *name);
+    let mut names: Vec<_> =
+        files.map(|name| name.to_string_lossy().into_owned()).filter(|name| !is_dubs(name)).collect();
     let has_hooks = |package: &&Package| {
         package.active && package.pre_generate_commands.len() + package.pre_build_commands.len() > 0
     };

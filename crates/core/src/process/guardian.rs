@@ -65,6 +65,7 @@ impl Drop for Guardian {
 
 /// The guardian's `main`.
 pub fn serve(scratch: &Path) {
+    system::rename_process(c"dubsan-guardian"); // whoever kills the command by name must spare us
     let (mut groups, mut targets) = (HashSet::new(), BTreeSet::new());
     for line in io::stdin().lock().lines().map_while(Result::ok) {
         match serde_json::from_str(&line) {

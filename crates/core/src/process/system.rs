@@ -7,6 +7,7 @@ pub use linux::*;
 
 #[cfg(target_os = "linux")]
 mod linux {
+    use std::ffi::CStr;
     use std::os::fd::OwnedFd;
     use std::path::Path;
     use std::{fs, io};
@@ -32,6 +33,11 @@ mod linux {
     /// For a child about to exec, which shares our process group and so cannot be killed by group.
     pub fn die_with_parent() {
         let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+    }
+
+    /// Changes the name that `killall` and `pkill` go by.
+    pub fn rename_process(name: &CStr) {
+        let _ = rustix::thread::set_name(name);
     }
 
     /// The processes that were started with this `NAME=value` in their environment.
@@ -71,6 +77,8 @@ mod elsewhere {
     pub fn disable_address_randomization() {}
 
     pub fn die_with_parent() {}
+
+    pub fn rename_process(_: &std::ffi::CStr) {}
 
     pub fn processes_with(_: &[u8]) -> Vec<Pid> {
         vec![]

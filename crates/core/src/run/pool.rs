@@ -79,6 +79,7 @@ impl<'a> Pool<'a> {
     /// Has the worker in `seat` carry out `order`. An empty seat gets a new worker, and one that dies is
     /// emptied.
     pub fn perform(&self, seat: &mut Option<Process<'a>>, order: Order, watch: Watch) -> Result<Observation> {
+        self.restore_folder()?;
         let worker = match seat {
             Some(worker) => worker,
             None => seat.insert(self.worker(matches!(order, Order::RunOwnWay))?),
@@ -101,7 +102,7 @@ impl<'a> Pool<'a> {
     pub fn close(&self) -> Result<Vec<Finding>> {
         let mut server = lock(&self.server).take();
         self.retire(&mut server)?;
-        let rest = self.reports.take_rest()?;
+        let rest = self.restore_folder().and_then(|()| self.reports.take_rest())?;
         let mut strays = std::mem::take(&mut *lock(&self.strays));
         strays.extend(rest.iter().flat_map(|report| self.recipe.engine.findings(report)));
         Ok(strays)
@@ -123,7 +124,11 @@ impl<'a> Pool<'a> {
             seen.findings.push(lost_report(report.clone()));
         }
         for child in children {
+            let has_ended = rustix::process::test_kill_process(child).is_err();
             seen.findings.extend(engine.findings(&self.reports.take(child)?));
+            if has_ended {
+                self.reports.forget(child);
+            }
         }
         if let Some(status) = status {
             seen.settle(status);
@@ -145,16 +150,19 @@ impl<'a> Pool<'a> {
                 None => self.restart()?,
             };
             if in_place || !server.startup.forkable {
-                self.ask(&mut server, Order::Work)?;
-                return Ok(server);
-            }
-            if let Some(worker) = self.fork(&mut server)? {
+                if self.ask(&mut server, Order::Work)? == Some(Message::Working) {
+                    return Ok(server);
+                }
+            } else if let Some(worker) = self.fork(&mut server)? {
                 *slot = Some(server);
                 return Ok(worker);
             }
             self.retire(&mut Some(server))?;
         }
-        Err(Error::unavailable(format!("{} dies whenever it forks a worker", self.recipe.program.display())))
+        Err(Error::unavailable(format!(
+            "{} dies whenever it is asked for a worker",
+            self.recipe.program.display()
+        )))
     }
 
     fn restart(&self) -> Result<Process<'a>> {
@@ -230,15 +238,18 @@ impl<'a> Pool<'a> {
     }
 
     fn port(&self) -> Result<Port> {
-        // A test that empties the temporary folder takes our pipes with it.
         let spare = lock(&self.spare_ports).pop().filter(|port| port.folder().join("output").exists());
-        spare.map_or_else(|| Port::create(self.new_port_folder()?), Ok)
+        let create = || {
+            let folder = self.recipe.folder.join(format!("port-{:x}", fastrand::u64(..)));
+            fs::create_dir(&folder).on("create", &folder).and_then(|()| Port::create(folder))
+        };
+        spare.map_or_else(create, Ok)
     }
 
-    fn new_port_folder(&self) -> Result<PathBuf> {
-        let folder = self.recipe.folder.join(format!("port-{:x}", fastrand::u64(..)));
-        self.host.restore_scratch().and_then(|()| fs::create_dir_all(&folder)).on("create", &folder)?;
-        Ok(folder)
+    /// A test that empties the temporary folder takes ours with it.
+    fn restore_folder(&self) -> Result<()> {
+        let folder = &self.recipe.folder;
+        self.host.restore_scratch().and_then(|()| fs::create_dir_all(folder)).on("create", folder)
     }
 }
 

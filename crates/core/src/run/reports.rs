@@ -1,9 +1,10 @@
 //! The folder in which a checker writes one report for each process.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::io::{ErrorKind, Read};
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use rustix::process::Pid;
@@ -13,24 +14,24 @@ use crate::sync::lock;
 
 pub struct Reports {
     folder: PathBuf,
-    /// How much of each file has been taken.
-    taken: Mutex<HashMap<PathBuf, u64>>,
+    /// Each stands where it was last read, and stays readable if a test removes it.
+    open: Mutex<HashMap<PathBuf, File>>,
 }
 
 impl Reports {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, taken: Mutex::default() }
+        Self { folder, open: Mutex::default() }
     }
 
     /// What the checker has reported for `pid` since the last call.
     pub fn take(&self, pid: Pid) -> Result<String> {
-        self.take_file(&self.file(pid))
+        self.take_file(self.file(pid))
     }
 
     /// Removes the report of a process that has ended, whose id another may get.
     pub fn forget(&self, pid: Pid) {
-        if let Some((file, _)) = lock(&self.taken).remove_entry(&self.file(pid)) {
-            let _ = fs::remove_file(file);
+        if let Some((path, _)) = lock(&self.open).remove_entry(&self.file(pid)) {
+            let _ = fs::remove_file(path);
         }
     }
 
@@ -38,25 +39,28 @@ impl Reports {
     pub fn take_rest(&self) -> Result<Vec<String>> {
         let files = fs::read_dir(&self.folder).on("read", &self.folder)?.flatten();
         let reports = files.filter(|file| file.file_name().to_string_lossy().starts_with("report."));
-        reports.map(|file| self.take_file(&file.path())).collect()
+        let take = |path: PathBuf| {
+            let text = self.take_file(path.clone());
+            lock(&self.open).remove(&path);
+            fs::remove_file(&path).on("remove", &path).and(text)
+        };
+        reports.map(|file| take(file.path())).collect()
     }
 
     fn file(&self, pid: Pid) -> PathBuf {
         self.folder.join(format!("report.{}", pid.as_raw_pid()))
     }
 
-    fn take_file(&self, path: &Path) -> Result<String> {
-        let read = || -> io::Result<String> {
-            let (mut file, mut bytes) = (File::open(path)?, vec![]);
-            let mut taken = lock(&self.taken);
-            let taken = taken.entry(path.to_owned()).or_default();
-            file.seek(SeekFrom::Start(*taken))?;
-            *taken += file.read_to_end(&mut bytes)? as u64;
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
+    fn take_file(&self, path: PathBuf) -> Result<String> {
+        let (mut open, mut bytes) = (lock(&self.open), vec![]);
+        let file = match open.entry(path.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => match File::open(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
+                opened => new.insert(opened.on("open", &path)?),
+            },
         };
-        match read() {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-            result => result.on("read", path),
-        }
+        file.read_to_end(&mut bytes).on("read", &path)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 }

@@ -20,7 +20,6 @@ pub(super) enum Attribute {
     NoSanitize(Vec<String>),
     Sanitize(Vec<String>),
     Hidden,
-    DontTest,
     ShouldFail(ExpectedFailure),
     Flaky(u32),
 }
@@ -35,7 +34,6 @@ impl Attribute {
             Self::NoSanitize(checkers) => add_checkers(&mut marks.no_sanitize, checkers),
             Self::Sanitize(checkers) => add_checkers(&mut marks.sanitize, checkers),
             Self::Hidden => marks.hidden = true,
-            Self::DontTest => marks.dont_test = true,
             Self::ShouldFail(failure) => marks.should_fail = Some(failure),
             Self::Flaky(tries) => marks.flaky_tries = Some(tries),
         }
@@ -113,7 +111,6 @@ impl<'a> Evaluator<'a> {
             "noSanitize" => Attribute::NoSanitize(checkers()),
             "sanitize" => Attribute::Sanitize(checkers()),
             "HiddenTest" => Attribute::Hidden,
-            "DontTest" => Attribute::DontTest,
             "ShouldFail" => Attribute::ShouldFail(ExpectedFailure::Any),
             "ShouldFailWith" => Attribute::ShouldFail(ExpectedFailure::With(call.type_argument?.to_owned())),
             "Flaky" => {

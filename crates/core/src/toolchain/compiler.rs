@@ -43,7 +43,8 @@ pub struct Compiler {
 
 impl Compiler {
     pub(super) fn examine(host: &Host, path: PathBuf) -> Result<Self> {
-        let files = files_that_define(&path);
+        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+        let (files, name) = (files_that_define(&path, &real), real.file_name().unwrap_or_default().to_string_lossy());
         let ask = || Ok(host.supervisor.capture(&Command::new(&path).arg("--version"))?.text());
         // A script may stand for another compiler tomorrow and look the same.
         let mut magic = [0; 2];
@@ -56,7 +57,7 @@ impl Compiler {
         };
         let identify = || {
             ask().and_then(|banner: String| {
-                Ok((recognise(&banner).ok_or_else(|| unrecognised(&banner))?, banner))
+                Ok((recognise(&banner, &name).ok_or_else(|| unrecognised(&banner))?, banner))
             })
         };
         let ((family, version), banner) = if is_script {
@@ -64,8 +65,7 @@ impl Compiler {
         } else {
             host.cache.remember(Key::of(("compiler", &files)), identify)?
         };
-        let speaks_dmd = path.file_name().is_some_and(|name| name.to_string_lossy().contains("ldmd"));
-        let dialect = if speaks_dmd { Family::Dmd } else { family };
+        let dialect = if name.contains("ldmd") { Family::Dmd } else { family };
         Ok(Self { path, family, dialect, version, identity: Key::of((files, banner)) })
     }
 
@@ -134,8 +134,7 @@ impl fmt::Display for Compiler {
     }
 }
 
-fn files_that_define(compiler: &Path) -> Vec<Stamp> {
-    let real = compiler.canonicalize().unwrap_or_else(|_| compiler.to_owned());
+fn files_that_define(compiler: &Path, real: &Path) -> Vec<Stamp> {
     let folders = [real.with_file_name(""), real.with_file_name("../etc"), "/etc".into()];
     let settings = folders.iter().flat_map(|folder| ["ldc2.conf", "dmd.conf"].map(|name| folder.join(name)));
     // Since LDC 1.42, `ldc2.conf` may be a folder of files.
@@ -154,14 +153,14 @@ fn files_that_define(compiler: &Path) -> Vec<Stamp> {
         .collect()
 }
 
-/// Reads the first line of `--version`.
-fn recognise(banner: &str) -> Option<(Family, String)> {
+/// Reads the first line of `--version`. GDC gives the name that it was called by, so its `file`'s own counts too.
+fn recognise(banner: &str, file: &str) -> Option<(Family, String)> {
     let line = banner.lines().next()?;
     let (family, version) = if line.starts_with("LDC") {
         (Family::Ldc, line.split(['(', ')']).nth(1)?)
     } else if line.starts_with("DMD") {
         (Family::Dmd, line.rsplit_once(" v")?.1)
-    } else if line.split(' ').next()?.contains("gdc") {
+    } else if line.split(' ').next()?.contains("gdc") || file.contains("gdc") {
         (Family::Gdc, line.rsplit_once(") ")?.1.split(' ').next()?)
     } else {
         return None;
@@ -176,7 +175,7 @@ mod tests {
     #[test]
     fn compilers_are_known_by_their_banner_whatever_their_name() {
         let known =
-            |banner| recognise(banner).map(|(family, version)| format!("{} {version}", family.name()));
+            |banner| recognise(banner, "compiler").map(|(family, version)| format!("{} {version}", family.name()));
         assert_eq!(known("LDC - the LLVM D compiler (1.42.0):\n  based on DMD").unwrap(), "ldc 1.42.0");
         assert_eq!(known("x86_64-linux-gnu-gdc-12 (Debian 12.2.0-14) 12.2.0").unwrap(), "gdc 12.2.0");
         assert_eq!(known("gdc (GCC) 14.2.1 20240910").unwrap(), "gdc 14.2.1");

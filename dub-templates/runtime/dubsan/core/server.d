@@ -16,9 +16,9 @@ import dubsan.core.worker;
 /// Serves the runner. Returns only in a worker, with what that process is to do next.
 Sequel serve(bool hasOwnRunner)
 {
+    const forkable = forkIsSafe; // first, since a checker that warns opens its report
     void delegate(const(char)[]) nothrow @nogc unchecked = (what) { send("unchecked", what); };
     callChecker!"verify"(unchecked);
-    const forkable = forkIsSafe;
     callChecker!"checkLeaks"(false);
     watchEndings();
     saveCoverage();
