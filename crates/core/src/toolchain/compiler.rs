@@ -44,7 +44,8 @@ pub struct Compiler {
 impl Compiler {
     pub(super) fn examine(host: &Host, path: PathBuf) -> Result<Self> {
         let real = path.canonicalize().unwrap_or_else(|_| path.clone());
-        let (files, name) = (files_that_define(&path, &real), real.file_name().unwrap_or_default().to_string_lossy());
+        let (files, name) =
+            (files_that_define(&path, &real), real.file_name().unwrap_or_default().to_string_lossy());
         let ask = || Ok(host.supervisor.capture(&Command::new(&path).arg("--version"))?.text());
         // A script may stand for another compiler tomorrow and look the same.
         let mut magic = [0; 2];
@@ -174,8 +175,9 @@ mod tests {
 
     #[test]
     fn compilers_are_known_by_their_banner_whatever_their_name() {
-        let known =
-            |banner| recognise(banner, "compiler").map(|(family, version)| format!("{} {version}", family.name()));
+        let known = |banner| {
+            recognise(banner, "compiler").map(|(family, version)| format!("{} {version}", family.name()))
+        };
         assert_eq!(known("LDC - the LLVM D compiler (1.42.0):\n  based on DMD").unwrap(), "ldc 1.42.0");
         assert_eq!(known("x86_64-linux-gnu-gdc-12 (Debian 12.2.0-14) 12.2.0").unwrap(), "gdc 12.2.0");
         assert_eq!(known("gdc (GCC) 14.2.1 20240910").unwrap(), "gdc 14.2.1");
