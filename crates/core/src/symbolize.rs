@@ -53,11 +53,7 @@ impl Symbolizer {
 
     /// The file and line of each stretch of `code`, as the compiler wrote them.
     pub fn rows(&mut self, object: &Path, code: Range<u64>) -> impl Iterator<Item = (&str, u32)> {
-        let rows =
-            self.loader(object).and_then(|loader| loader.find_location_range(code.start, code.end).ok());
-        rows.into_iter()
-            .flatten()
-            .filter_map(|(_, _, place)| place.file.zip(place.line.filter(|&line| line > 0)))
+        self.loader(object).map(|loader| rows(loader, code)).into_iter().flatten()
     }
 
     fn loader(&mut self, object: &Path) -> Option<&Loader> {
@@ -97,6 +93,11 @@ impl Symbolizer {
     }
 }
 
+fn rows(loader: &Loader, code: Range<u64>) -> impl Iterator<Item = (&str, u32)> {
+    let rows = loader.find_location_range(code.start, code.end).into_iter().flatten();
+    rows.filter_map(|(_, _, place)| place.file.zip(place.line.filter(|&line| line > 0)))
+}
+
 /// Innermost first.
 fn look_up(loader: &Loader, offset: u64) -> Vec<Frame> {
     let mut frames = vec![];
@@ -110,6 +111,13 @@ fn look_up(loader: &Loader, offset: u64) -> Vec<Frame> {
             column: place.and_then(|place| place.column).filter(|&column| column > 0),
             ..Frame::default()
         });
+    }
+    // Some instructions, such as the jump that closes a loop, have no line. They go with the one before.
+    if let (Some(innermost @ Frame { line: None, .. }), Some(symbol)) =
+        (frames.first_mut(), loader.find_symbol_info(offset))
+        && let Some((file, line)) = rows(loader, symbol.address()..offset).last()
+    {
+        (innermost.file, innermost.line) = (Some(file.into()), Some(line));
     }
     if frames.is_empty() {
         frames.push(Frame::default());
