@@ -143,3 +143,18 @@ fn a_recipe_that_cannot_be_edited_is_left_alone_with_the_cause_and_the_text_to_p
         assert!(fs::read(package.root.join(name)).unwrap() == recipe);
     }
 }
+
+#[test]
+fn the_workarounds_in_our_types_do_not_weaken_our_own_run() {
+    let source = "import core.thread;
+        struct Block { long[16] words; }
+        __gshared Block common, other;
+        void copy() { common = other; }
+        unittest { auto thread = new Thread(&copy).start(); Thread.sleep(100.msecs); copy(); thread.join(); }
+        unittest { new Thread({}).start().join(); }";
+    for toolchain in every_compiler() {
+        let package = Package::library(&toolchain, source);
+        package.run("dub-sanitize init").exits(0);
+        package.report("dub-sanitize thread").exits(66).gives(&["cart:5 race", "cart:6 passed"]);
+    }
+}

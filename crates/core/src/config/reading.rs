@@ -99,7 +99,10 @@ impl Reader<'_> {
             Some("unknown variant") => {
                 self.unknown(span, "value", names[0], &names[1..names.len() - also.len()])
             }
-            _ => self.document.error_at(span.unwrap_or_default().start, message.trim_end()),
+            _ => {
+                let message = message.replace("nonzero usize", "number above 0").replace("usize", "a number");
+                self.document.error_at(span.unwrap_or_default().start, message.trim_end())
+            }
         }
     }
 

@@ -53,7 +53,7 @@ fn a_mistake_has_its_place_and_the_nearest_right_word() {
         ("jobs = 3", "gc = \"stok\"", "4:6: unknown value `stok`", "`stock`?"),
         ("reason", "raeson", "15:1: unknown key `raeson`", "`reason`?"),
         ("\"1m\"", "true", "3:11: expected a time", ""),
-        ("3", "0", "4:8: invalid value", ""),
+        ("3", "0", "4:8: invalid value: integer `0`, expected a number above 0", ""),
         ("\"slow\"", "\"\"", "2:8: an empty filter", ""),
         ("kept until exit", " ", "12:1: a suppression needs a `reason`", ""),
         ("\"a.b\"", "", "12:1: `stack` must", ""),

@@ -8,6 +8,7 @@ use super::{Member, Request};
 use crate::checker::Checker;
 use crate::error::{Error, Result};
 use crate::kept::Target;
+use crate::recipe::template;
 use crate::source::Source;
 
 const BUILT_IN_TYPES: &str = "plain debug release release-debug release-nobounds unittest profile profile-gc \
@@ -203,6 +204,8 @@ impl Planner<'_> {
         for common in flags("unittest")? {
             extra.iter().position(|flag| *flag == common).map(|at| extra.remove(at));
         }
+        // What `init` wrote makes up for the lack of our runtime, and would only hide findings from it.
+        extra.retain(|flag| !template::has_flag(&own_type, flag));
         Ok(extra)
     }
 }

@@ -15,11 +15,11 @@ const SEAL_PREFIX: &str = "dub_sanitize_";
 
 pub struct Template {
     pub name: &'static str,
-    pub settings: Vec<Setting>,
+    settings: Vec<Setting>,
 }
 
 #[derive(Clone)]
-pub struct Setting {
+pub(super) struct Setting {
     pub name: &'static str,
     pub platform: Option<&'static str>,
     pub values: Vec<&'static str>,
@@ -37,6 +37,13 @@ pub static TEMPLATES: LazyLock<Vec<Template>> = LazyLock::new(|| {
     };
     sdl_syntax::parse(SOURCE).expect("the template is valid SDL").children.iter().map(template).collect()
 });
+
+/// Whether `init` writes this compiler flag into the type called `name`.
+pub fn has_flag(name: &str, flag: &str) -> bool {
+    let settings =
+        TEMPLATES.iter().filter(|template| template.name == name).flat_map(|template| &template.settings);
+    settings.filter(|setting| setting.name == "dflags").any(|setting| setting.values.contains(&flag))
+}
 
 impl Template {
     /// What to write after the settings carried over. With none, we stand in for dub's `unittest` type.
