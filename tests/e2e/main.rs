@@ -14,7 +14,6 @@ mod main_job;
 mod names;
 mod other_runners;
 mod races;
-mod races;
 mod runner;
 mod shapes;
 mod valgrind;
