@@ -147,7 +147,7 @@ fn a_recipe_that_cannot_be_edited_is_left_alone_with_the_cause_and_the_text_to_p
 #[test]
 fn the_workarounds_in_our_types_do_not_weaken_our_own_run() {
     let source = "import core.thread;
-        struct Block { long[16] words; }
+        struct Block { long[2] words; }
         __gshared Block common, other;
         void copy() { common = other; }
         unittest { auto thread = new Thread(&copy).start(); Thread.sleep(100.msecs); copy(); thread.join(); }
