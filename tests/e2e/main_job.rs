@@ -43,6 +43,7 @@ fn a_run_that_checks_nothing_is_no_pass() {
             "struct noSanitize { string kind; }\n@noSanitize(\"address\") unittest {}\n",
         );
         package.run("dub-sanitize address").exits(4).says("every test was skipped");
+        package.run("dub-sanitize leak --no-leaks").exits(2).says("would check nothing");
         package.run("dub-sanitize address nothing").exits(4).says("no test matches");
     }
 }

@@ -180,6 +180,18 @@ unittest { stderr.writeln(`fir`, `st`); foreach (i; 0 .. 200_000) writeln(`middl
 }
 
 #[test]
+fn a_terminal_gets_a_progress_bar_and_colour_unless_no_color_is_set() {
+    let package = Package::library(&newest(), "import core.thread;\nunittest { Thread.sleep(400.msecs); }\n");
+    let on_terminal = |variables| {
+        package
+            .run(&format!("TERM=xterm {variables} script -qec 'stty cols 60 rows 20; dub-isolate' /dev/null"))
+            .exits(0)
+    };
+    on_terminal("").says("0/1").says("\x1b[32m").does_not_say("PASS");
+    on_terminal("NO_COLOR=1").says("1 passed").does_not_say("\x1b[32m");
+}
+
+#[test]
 fn constructors_and_destructors_fail_the_run_from_outside_any_test() {
     for toolchain in toolchains() {
         let package = Package::library(

@@ -2,7 +2,7 @@
 
 use super::sanitizer::{self, Options};
 use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool, heap, words};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::finding::Category;
 use crate::process::Command;
 use crate::toolchain::{Compiler, Family};
@@ -29,6 +29,10 @@ impl Tool for Leak {
     }
 
     fn instrument(&self, setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
+        if !setup.checking.leaks {
+            return Err(Error::usage("with leaks turned off, `leak` would check nothing")
+                .with_help("add --leaks, or leave --no-leaks out"));
+        }
         let flags = match compiler.family {
             Family::Gdc => [sanitizer::flags(compiler, "address"), words(&ONLY_ASANS_ALLOCATOR)].concat(),
             _ => sanitizer::flags(compiler, "leak"),
