@@ -98,7 +98,10 @@ fn label<'a>(frames: &'a [Frame], text: &'a str) -> Option<Label<'a>> {
 pub fn draw_frames(frames: &[Frame], root: &Path, style: Style) -> String {
     let is_users = |frame: &Frame| frame.owner == Owner::User;
     let (frames, folding) = match (frames.iter().position(is_users), frames.iter().rposition(is_users)) {
-        (Some(first), Some(last)) if !style.verbose => (&frames[first.saturating_sub(1)..=last], true),
+        (Some(first), Some(last)) if !style.verbose => {
+            let called = first.checked_sub(1).filter(|&called| !is_plumbing(&frames[called]));
+            (&frames[called.unwrap_or(first)..=last], true)
+        }
         _ => (frames, false),
     };
     let dim = |text: String| format!("    {}\n", style.paint().dim().apply_to(text));
@@ -115,6 +118,14 @@ pub fn draw_frames(frames: &[Frame], root: &Path, style: Style) -> String {
         };
     }
     text
+}
+
+/// Whether it is a call that the user did not write: a compiler's hook, or a part of our runtime.
+fn is_plumbing(frame: &Frame) -> bool {
+    frame
+        .function
+        .as_ref()
+        .is_some_and(|name| ["_d_", "dubsan", "__wrap_"].iter().any(|start| name.starts_with(start)))
 }
 
 fn draw_frame(frame: &Frame, root: &Path, style: Style) -> String {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use miette::MietteDiagnostic;
+use textwrap::WordSplitter;
 
 use super::defect::defects;
 use super::finding::{Style, draw, draw_place, title};
@@ -31,16 +32,17 @@ pub fn result_line(result: &TestResult, style: Style) -> String {
 
 /// A labelled remark, wrapped under its own start.
 pub fn remark(label: &str, text: &str, style: Style) -> String {
-    let (head, text) = (format!("{label}: "), printable_log(text));
+    let head = format!("{label}:");
+    let wrapped = wrap(&format!("{head} {text}"), "", "  ", style);
+    wrapped.replacen(&head, &style.paint().yellow().apply_to(&head).to_string(), 1)
+}
+
+/// Breaks lines at spaces only, so that a path or an option can be copied whole.
+fn wrap(text: &str, first_indent: &str, indent: &str, style: Style) -> String {
     let options =
-        textwrap::Options::new(style.width).initial_indent(&head).subsequent_indent("  ").break_words(false);
-    let wrapped = textwrap::fill(
-        &text,
-        options
-            .word_separator(textwrap::WordSeparator::AsciiSpace)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation),
-    );
-    format!("{}{}\n", style.paint().yellow().apply_to(&head), wrapped.get(head.len()..).unwrap_or_default())
+        textwrap::Options::new(style.width).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    textwrap::fill(&printable_lines(text), options.initial_indent(first_indent).subsequent_indent(indent))
+        + "\n"
 }
 
 /// The tool's own words first, as it wrote them, then ours.
@@ -69,7 +71,7 @@ pub fn problems(
 fn failure(result: &TestResult, rerun: &str, root: &Path, style: Style) -> String {
     let heading = style.paint().bold().apply_to(printable(&title(&result.test)).into_owned());
     let mut text = format!("\n{} {heading}\n", badge(result.status, style));
-    text += &indented(result.reason.as_deref().unwrap_or_default(), "  ");
+    text += &wrap(result.reason.as_deref().unwrap_or_default(), "  ", "  ", style);
     // A crash that the checker reported has been drawn already.
     if !result.stack.is_empty() && (result.findings.is_empty() || result.status != Status::Crashed) {
         let what = match result.status {
@@ -80,12 +82,7 @@ fn failure(result: &TestResult, rerun: &str, root: &Path, style: Style) -> Strin
         text += &draw_place(&result.stack, what, root, style);
     }
     if !result.output.is_empty() {
-        let _ = write!(
-            text,
-            "  {}\n{}",
-            style.paint().bold().apply_to("output:"),
-            indented(&result.output, "    ")
-        );
+        let _ = write!(text, "  {}\n{}", style.paint().bold().apply_to("output:"), indented(&result.output));
     }
     text + &format!("  {} {}\n", style.paint().dim().apply_to("rerun:"), printable(rerun))
 }
@@ -116,6 +113,6 @@ fn badge(status: Status, style: Style) -> console::StyledObject<&'static str> {
     paint.apply_to(STATUSES.iter().find(|(known, ..)| *known == status).map_or("", |(_, badge, _)| badge))
 }
 
-fn indented(text: &str, indent: &str) -> String {
-    printable_log(text).lines().flat_map(|line| [indent, line, "\n"]).collect()
+fn indented(text: &str) -> String {
+    printable_log(text).lines().flat_map(|line| ["    ", line, "\n"]).collect()
 }
