@@ -41,7 +41,7 @@ pub fn remark(label: &str, text: &str, style: Style) -> String {
 fn wrap(text: &str, first_indent: &str, indent: &str, style: Style) -> String {
     let options =
         textwrap::Options::new(style.width).break_words(false).word_splitter(WordSplitter::NoHyphenation);
-    textwrap::fill(&printable_lines(text), options.initial_indent(first_indent).subsequent_indent(indent))
+    printable_log(&textwrap::fill(text, options.initial_indent(first_indent).subsequent_indent(indent)))
         + "\n"
 }
 
