@@ -141,9 +141,9 @@ fn a_compiler_that_is_replaced_is_used_at_once() {
 #[test]
 fn a_test_that_wrecks_its_surroundings_costs_no_other_its_verdict() {
     let source = "import core.stdc.stdlib, core.sys.posix.signal, core.sys.posix.unistd, std.conv, std.file;
-unittest { foreach (entry; dirEntries(tempDir, `dub-sanitize-*`, SpanMode.shallow)) assert((entry.attributes & octal!77) == 0); }
 unittest { kill(getppid(), SIGKILL); pause(); }
 unittest { auto p = cast(int*) malloc(4); free(p); *p = 1; }
+unittest { foreach (entry; dirEntries(tempDir, `dub-sanitize-*`, SpanMode.shallow)) assert((entry.attributes & octal!77) == 0); }
 unittest { foreach (entry; dirEntries(tempDir, SpanMode.shallow)) if (entry.isDir) rmdirRecurse(entry); }
 unittest { auto p = cast(int*) malloc(4); free(p); *p = 1; }
 ";
@@ -152,9 +152,9 @@ unittest { auto p = cast(int*) malloc(4); free(p); *p = 1; }
         let report =
             package.report(&format!("TMPDIR={} {command}", package.root.join("../temporary").display()));
         report.exits(exit).gives(&[
-            "cart:2 passed",
-            "cart:3 crashed",
-            "cart:4 memory",
+            "cart:2 crashed",
+            "cart:3 memory",
+            "cart:4 passed",
             "cart:5 passed",
             "cart:6 memory",
         ]);

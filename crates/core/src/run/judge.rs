@@ -71,14 +71,14 @@ impl Judge {
         result
     }
 
-    /// The error, if any, in a step outside the tests that should have come to the `expected` end.
-    pub fn fault(&self, step: &str, seen: &Observation, expected: Ending) -> Option<Error> {
+    /// The error, if any, in a step outside the tests that should have come to an `expected` end.
+    pub fn fault(&self, step: &str, seen: &Observation, expected: &[Ending]) -> Option<Error> {
         if let Some(error) = breakdown(self.checker, seen) {
             return Some(error);
         }
         let how = seen
             .ending_in_words()
-            .filter(|_| seen.ending != expected && seen.ending != Ending::Interrupted)?;
+            .filter(|_| !expected.contains(&seen.ending) && seen.ending != Ending::Interrupted)?;
         let frames = lock(&self.symbolizer).stack(&seen.frames);
         let place = crate::finding::user_frame(&frames).and_then(|frame| frame.file.as_ref().zip(frame.line));
         let place = place.map_or(String::new(), |(file, line)| format!(" at {}:{line}", file.display()));

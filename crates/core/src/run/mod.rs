@@ -111,7 +111,7 @@ impl<'a> Run<'a> {
             .with_detail(seen.output)
             .with_help(self.setup.engine().remedy()));
         }
-        self.account_for("a module constructor", seen, Ending::Returned).map(|()| startup)
+        self.account_for("a module constructor", seen, &[Ending::Returned]).map(|()| startup)
     }
 
     /// Runs the module destructors, once, in `seat`'s worker if there is one.
@@ -120,12 +120,12 @@ impl<'a> Run<'a> {
         self.account_for(
             "a module destructor, or a thread that a test left running,",
             seen,
-            Ending::Exited(0),
+            &[Ending::Exited(0), Ending::Halted],
         )
     }
 
-    /// Passes on the findings of a step outside the tests, and fails unless it came to the `expected` end.
-    fn account_for(&self, step: &str, seen: Observation, expected: Ending) -> Result<()> {
+    /// Passes on the findings of a step outside the tests, and fails unless it came to an `expected` end.
+    fn account_for(&self, step: &str, seen: Observation, expected: &[Ending]) -> Result<()> {
         let fault = self.judge.fault(step, &seen, expected);
         self.pass_on(seen.findings);
         fault.map_or(Ok(()), Err)

@@ -197,7 +197,11 @@ impl<'a> Scheduler<'_, 'a> {
         if !seen.findings.is_empty() {
             self.run.pool.retire(&mut seat.worker)?;
         }
-        self.run.account_for("a finalizer, or a thread that a test left running,", seen, Ending::Returned)
+        self.run.account_for(
+            "a finalizer, or a thread that a test left running,",
+            seen,
+            &[Ending::Returned, Ending::Halted],
+        )
     }
 
     fn is_pending(&self, job: &Job) -> bool {
