@@ -17,3 +17,8 @@ mod races;
 mod runner;
 mod shapes;
 mod valgrind;
+mod heap;
+mod init;
+mod main_job;
+mod names;
+mod races;

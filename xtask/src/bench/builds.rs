@@ -20,7 +20,7 @@ pub fn by_hand(lab: &Lab, package: &Path) -> Result<PathBuf> {
     lab.time(&copy, "dub-sanitize init", &[0]).map(|_| copy)
 }
 
-fn copy(lab: &Lab, package: &Path) -> Result<PathBuf> {
+pub fn copy(lab: &Lab, package: &Path) -> Result<PathBuf> {
     let copy = lab.new_folder()?;
     copy_folder(package, &copy).map(|()| copy)
 }

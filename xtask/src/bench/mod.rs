@@ -1,6 +1,7 @@
 //! Times our commands and their baselines in turns, and prints the median ratios.
 
 mod builds;
+mod collector;
 mod generate;
 mod lab;
 mod runs;
@@ -30,10 +31,13 @@ pub fn run(options: &Options) -> Result<()> {
     crate::cargo("build --release").run()?;
     let lab = Lab::open(options)?;
     if let Some(package) = &options.package {
-        return builds::rows(&lab, &package.file_name().unwrap_or_default().to_string_lossy(), package);
+        let name = package.file_name().unwrap_or_default().to_string_lossy();
+        collector::suite_row(&lab, &name, package)?;
+        return builds::rows(&lab, &name, package);
     }
     for (name, modules) in [("small", 6), ("large", 60)] {
         builds::rows(&lab, name, &lab.package(&generate::application(modules))?)?;
     }
+    collector::rows(&lab)?;
     runs::rows(&lab)
 }

@@ -33,15 +33,7 @@ impl Tool for Address {
         let mut added = Instrumentation {
             flags: sanitizer::flags(compiler, "address"),
             proof: Some(compiler.choose("asan.module_ctor", "__asan_init", "")),
-            runtime: heap::runtime(
-                setup,
-                &[
-                    "dubsan/address.d",
-                    "dubsan/common/summaries.d",
-                    "dubsan/heap/tool/lsan.d",
-                    "dubsan/heap/tool/asan.d",
-                ],
-            ),
+            runtime: heap::runtime(setup, &["dubsan/address.d", "dubsan/heap/tool/asan.d"]),
             ..Default::default()
         };
         if compiler.family == Family::Gdc {

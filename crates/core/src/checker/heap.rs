@@ -1,6 +1,6 @@
 //! What `address`, `leak` and `memcheck` share: the runtime that looks inside the GC, and its findings' words.
 
-use super::{Checker, Setup, Subject};
+use super::{Checker, Engine, Setup, Subject};
 use crate::finding::{Category, Finding, Role};
 
 /// The files of the runtime, with a checker's `own`.
@@ -15,6 +15,9 @@ pub fn runtime(setup: &Setup, own: &[&'static str]) -> Vec<&'static str> {
         "dubsan/heap/support",
         "dubsan/heap/tool/package.d",
     ]);
+    if setup.engine() == Engine::Sanitizer {
+        files.extend(["dubsan/common/summaries.d", "dubsan/heap/tool/lsan.d", "dubsan/heap/traces"]);
+    }
     if setup.subject != Subject::BetterC {
         files.extend(["dubsan/common/forward.d", "dubsan/heap/gc"]);
         files.extend(["dubsan/heap/leaks/druntime.d", "dubsan/heap/leaks/reach.d"]);

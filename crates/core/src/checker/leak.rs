@@ -37,8 +37,7 @@ impl Tool for Leak {
             Family::Gdc => [sanitizer::flags(compiler, "address"), words(&ONLY_ASANS_ALLOCATOR)].concat(),
             _ => sanitizer::flags(compiler, "leak"),
         };
-        let own = ["dubsan/leak.d", "dubsan/common/summaries.d", "dubsan/heap/tool/lsan.d"];
-        Ok(Instrumentation { flags, runtime: heap::runtime(setup, &own), ..Default::default() })
+        Ok(Instrumentation { flags, runtime: heap::runtime(setup, &["dubsan/leak.d"]), ..Default::default() })
     }
 
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {

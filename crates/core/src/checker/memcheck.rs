@@ -1,5 +1,7 @@
 //! Valgrind's memcheck.
 
+use std::ffi::OsStr;
+
 use super::{
     Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, address, heap, valgrind,
     words,
@@ -43,6 +45,14 @@ impl Tool for Memcheck {
             Subject::Prebuilt => &["memcheck.supp", "memcheck-prebuilt.supp"],
             _ => &["memcheck.supp"],
         };
-        valgrind::launch(setup, program, destination, options, suppressions)
+        valgrind::launch(setup, without_stack_cache(program), destination, options, suppressions)
     }
+}
+
+/// glibc keeps the stacks of finished threads for reuse. What their thread-local data held would count as lost
+/// only in whichever test starts a thread next.
+fn without_stack_cache(program: Command) -> Command {
+    const VARIABLE: &str = "GLIBC_TUNABLES";
+    let users = program.env.get(OsStr::new(VARIABLE)).map(|value| format!("{}:", value.to_string_lossy()));
+    program.env(VARIABLE, format!("{}glibc.pthread.stack_cache_size=0", users.unwrap_or_default()))
 }

@@ -2,7 +2,7 @@
 
 use super::{Report, Section, Tool};
 use crate::checker::wording::{self, clause, number_after};
-use crate::finding::{Category, Finding, Role, Stack};
+use crate::finding::{Category, Finding, Frame, Role, Stack};
 
 /// Titles that do not start with the kind, and the kind that ASan's summary gives each.
 const WORDY_TITLES: [(&str, &str); 8] = [
@@ -159,13 +159,33 @@ fn threads(report: &Report) -> Finding {
     Finding { help: help.map(Into::into), ..Finding::new(category, kind, message) }
 }
 
+/// The sanitizer's stack skips or stops at code without frame pointers, so our runtime adds its own for the
+/// blocks that may be lost. This is the one that agrees best, from the allocator's caller on.
+fn whole_stack<'a>(report: &'a Report, leak: &Section, size: Option<u64>) -> Option<&'a [Frame]> {
+    let caller = leak.frames.get(1).filter(|frame| frame.address.is_some())?;
+    let ours = report.sections.iter().filter(|section| section.heading.starts_with("Whole stack of"));
+    let candidates = ours.filter_map(|section| {
+        let frames = &section.frames[section.frames.iter().position(|frame| frame == caller)?..];
+        let shared = leak.frames.iter().filter(|frame| frames.contains(frame)).count();
+        Some(((shared, number_after(section.heading, "block of ") == size), frames))
+    });
+    candidates.max_by_key(|(agreement, _)| *agreement).map(|(_, frames)| frames)
+}
+
 fn leaks(report: &Report) -> Vec<Finding> {
     let of_kind = |opening: &str, kind: &str| {
         let sections = report.sections.iter().filter(|section| section.heading.starts_with(opening));
         let leak = |section: &Section| {
             let count = |marker| number_after(section.heading, marker).unwrap_or_default();
             let message = wording::leaked(count(" leak of "), count(" in "));
-            completed(Finding::new(Category::Leak, kind, message), std::slice::from_ref(section))
+            let mut leak =
+                completed(Finding::new(Category::Leak, kind, message), std::slice::from_ref(section));
+            let size = count(" leak of ").checked_div(count(" in "));
+            if let (Some(stack), Some(whole)) = (leak.stacks.first_mut(), whole_stack(report, section, size))
+            {
+                stack.frames.splice(1.., whole.iter().cloned());
+            }
+            leak
         };
         sections.map(leak).collect()
     };

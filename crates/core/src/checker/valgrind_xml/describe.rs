@@ -81,7 +81,6 @@ fn category(kind: &str, what: &str) -> Category {
         | "MismatchedFree"
         | "Overlap"
         | "FishyValue"
-        | "ReallocSizeZero"
         | "InvalidAlignment"
         | "InvalidSize"
         | "InvalidSizeAndAlignment"

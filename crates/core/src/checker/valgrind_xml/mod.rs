@@ -10,13 +10,14 @@ use crate::finding::Finding;
 use record::Record;
 
 /// Every finding in `text`, which may start between two elements of a document and may be cut short.
-/// Blocks that are only "possibly lost" or "still reachable" are not findings.
+/// Blocks that are only "possibly lost" or "still reachable" are not findings. Nor is a `realloc` to size 0,
+/// with which druntime frees memory whenever a thread starts.
 pub fn parse(text: &str) -> Vec<Finding> {
     let (mut findings, mut direct, mut indirect) = (vec![], vec![], vec![]);
     for xml in records(text) {
         let record = Record::read(xml);
         let list = match record.field("kind") {
-            Some("Leak_PossiblyLost" | "Leak_StillReachable") => continue,
+            Some("Leak_PossiblyLost" | "Leak_StillReachable" | "ReallocSizeZero") => continue,
             Some("Leak_DefinitelyLost") => &mut direct,
             Some("Leak_IndirectlyLost") => &mut indirect,
             _ => &mut findings,

@@ -10,7 +10,6 @@ import dubsan.heap.checked.arena : slotAt;
 import dubsan.heap.checked.block;
 import dubsan.heap.checked.cycle;
 import dubsan.heap.checked.slots;
-import dubsan.heap.checked.trace;
 import dubsan.heap.support.mapped : pageSize;
 import dubsan.heap.tool;
 
@@ -44,6 +43,8 @@ pragma(inline, false) extern (C) Block* dubsan_allocate(size_t size, size_t open
     }
     if (size > size_t.max / 2 || open > size) onOutOfMemoryError();
     const capacity = capacityFor(size);
+    Trace trace = void;
+    trace.record();
     enterHeap();
     if (liveBytes + capacity > nextCollection && !disabled) collectLocked();
     auto block = takeSlot(capacity);
@@ -51,7 +52,7 @@ pragma(inline, false) extern (C) Block* dubsan_allocate(size_t size, size_t open
 
     block.state = State.live;
     block.attributes = cast(ubyte) attributes;
-    block.birth = recordTrace();
+    block.birth = histories.keep(trace);
     block.open = open;
     auto slot = block.start[0 .. capacity];
     if (attributes & BlkAttr.APPENDABLE && capacity >= pageSize) block.start += block.prefix = largePrefix;
@@ -68,11 +69,13 @@ pragma(inline, false) extern (C) Block* dubsan_allocate(size_t size, size_t open
 pragma(inline, false) extern (C) void dubsan_free(void* base) @nogc
 {
     if (finalizing) return;
+    Trace trace = void;
+    trace.record();
     enterHeap();
     auto block = slotAt(base);
     if (block && block.base is base)
     {
-        if (block.alive) retire(block, State.freed, recordTrace());
+        if (block.alive) retire(block, State.freed, histories.keep(trace));
         else reportFreedAgain(block.start);
     }
     heapLock.release();
@@ -83,7 +86,8 @@ void collectLocked()
     if (!ThreadBase.getThis()) return; // it could not stop the others, nor be scanned
     const began = MonoTime.currTime;
     dubsan_collect();
-    nextCollection = 2 * liveBytes + leastGrowth;
+    // The quarantine takes this much memory anyway, so a heap of middling size can collect less often.
+    nextCollection = 2 * liveBytes + leastGrowth + (2 * liveBytes < quarantineSize ? 2 * liveBytes : quarantineSize);
 
     const took = MonoTime.currTime - began;
     profile.numCollections++;

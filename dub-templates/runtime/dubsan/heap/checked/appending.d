@@ -18,6 +18,10 @@ static if (ownsArrays)
     void watchAppending() nothrow @nogc {}
     void tryAppending() {}
 
+    /// The block that this thread made last. An append asks for more than it needs and at once gives the rest
+    /// back, whereas `assumeSafeAppend` first asks what is used.
+    Block* unseen;
+
     /// `size` with the overhead that the stock collector would add.
     size_t paddedSize(size_t size, uint attributes) nothrow @nogc
     {
@@ -32,6 +36,7 @@ static if (ownsArrays)
     nothrow @trusted:
         void[] getArrayUsed(void* place, bool)
         {
+            unseen = null;
             auto block = arrayAt(place);
             return block ? block.start[0 .. block.used] : null;
         }
@@ -46,7 +51,10 @@ static if (ownsArrays)
         {
             if (size < slice.length) return false;
             auto whole = slice.ptr[0 .. size];
-            return atomic ? locked!setLength(whole, slice.length) : setLength(whole, slice.length);
+            if (!(atomic ? locked!setLength(whole, slice.length) : setLength(whole, slice.length))) return false;
+            if (unseen && unseen.start is slice.ptr) unseen.closeTo(slice.length);
+            unseen = null;
+            return true;
         }
 
         size_t reserveArrayCapacity(void[] slice, size_t size, bool atomic)

@@ -55,13 +55,22 @@ nothrow @nogc:
         return size - overhead(size, attributes);
     }
 
-    /// Lets the program use the first `size` bytes. Nothing closes again: other slices may still cover it.
+    /// Lets the program use the first `size` bytes.
     void openTo(size_t size)
     {
         if (size <= open) return;
         const before = open;
         open = size;
         blockGrew(start[0 .. visible], visibleOf(before));
+        guardEnd();
+    }
+
+    /// Only for a block that the program has not seen yet: other slices may cover what a shorter one does not.
+    void closeTo(size_t size)
+    {
+        if (!size || size >= open) return;
+        blockShrank(start[0 .. size], open);
+        open = size;
         guardEnd();
     }
 

@@ -47,6 +47,7 @@ nothrow:
             attributes = finalizesStruct ? attributes | BlkAttr.STRUCTFINAL : attributes & ~BlkAttr.STRUCTFINAL;
             auto block = dubsan_allocate(paddedSize(size, attributes), size, attributes, type);
             block.used = size;
+            unseen = block;
             return block.start;
         }
         else

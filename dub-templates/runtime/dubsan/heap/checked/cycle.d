@@ -6,15 +6,18 @@ import core.thread.threadbase;
 import dubsan.heap.checked.arena;
 import dubsan.heap.checked.block;
 import dubsan.heap.checked.slots;
-import dubsan.heap.checked.trace;
 import dubsan.heap.gc.roots;
 import dubsan.heap.support.lock;
 import dubsan.heap.support.mapped;
 import dubsan.heap.support.table;
+import dubsan.heap.tool : Depot, Trace;
 
 nothrow:
 
 __gshared Lock heapLock;
+
+/// Where blocks were allocated and freed.
+__gshared Depot histories;
 
 /// What `GC.addRoot` was given. Guarded by `rootsLock`.
 __gshared Table!bool pinnedRoots;
@@ -28,8 +31,10 @@ pragma(inline, false) extern (C) void dubsan_collect()
     mark(true);
     // Every finalizer runs before any block is poisoned: many look at other garbage, and get away with it.
     finalizeGarbage();
-    const trace = recordTrace();
-    foreach (block; work[]) retire(block, State.collected, trace);
+    Trace trace = void;
+    trace.record();
+    const death = histories.keep(trace);
+    foreach (block; work[]) retire(block, State.collected, death);
     work.length = 0;
 }
 

@@ -9,6 +9,8 @@ import dubsan.heap.tool;
 
 nothrow @nogc:
 
+enum size_t quarantineSize = 64 << 20;
+
 /// The capacity of all live blocks.
 __gshared size_t liveBytes;
 
@@ -63,7 +65,7 @@ void emptyQuarantine()
 private:
 
 immutable ushort[14] sizes = [16, 32, 48, 64, 96, 128, 176, 256, 368, 512, 816, 1024, 1360, 2048];
-enum largestSmall = sizes[$ - 1], smallSpanSize = 16 * pageSize, quarantineSize = 64 << 20;
+enum largestSmall = sizes[$ - 1], smallSpanSize = 16 * pageSize;
 
 struct SizeClass
 {

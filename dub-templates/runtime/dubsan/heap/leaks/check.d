@@ -100,12 +100,36 @@ void consultTool()
     ledgerLock.release();
     const before = reportCount;
     eraseStaleReferences();
-    scanForLeaks(pins.room);
+    scanForLeaks(pins.room, &addStacks);
     const verdict = reportCount == before ? Standing.vouchedFor : Standing.excused;
     ledgerLock.take();
     pinningBirths = false;
     foreach (block; doubted[])
         if (auto entry = ledger.find(cast(void*) ~block)) rate(*entry, verdict);
+}
+
+/// A sanitizer's stack for a block that a library allocated stops short. The runner swaps in the whole one.
+void addStacks() nothrow @nogc
+{
+    static if (!seesDruntime)
+    {
+        import dubsan.heap.traces.report : Report;
+
+        const report = Report.current;
+        uint[200] shown = void;
+        size_t count;
+        ledgerLock.take();
+        nextBlock: foreach (block; doubted[])
+        {
+            const entry = ledger.find(cast(void*) ~block);
+            if (!entry || entry.standing == Standing.vouchedFor || count == shown.length) continue;
+            foreach (birth; shown[0 .. count])
+                if (birth == entry.birth) continue nextBlock;
+            report.print("Whole stack of a block of %zu bytes:\n", entry.size);
+            report.printStack(births[shown[count++] = entry.birth]);
+        }
+        ledgerLock.release();
+    }
 }
 
 /// Finished calls leave pointers below the stack's top and in the registers that `memmove` uses. Either would

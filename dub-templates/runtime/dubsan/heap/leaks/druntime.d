@@ -1,9 +1,26 @@
 /// Recognises the blocks that druntime loses by itself, which no change to a test could free.
 module dubsan.heap.leaks.druntime;
 
-import dubsan.core.code : placeOf;
+import core.sys.linux.elf : PF_R, PT_LOAD;
+import core.sys.linux.link : dl_iterate_phdr, dl_phdr_info;
+import dubsan.heap.support.mapped : Buffer;
 
 nothrow @nogc:
+
+/// Call before `isDruntimesOwn`, and before stopping the world: a stopped thread may hold the loader's lock.
+void noteLoadedSegments()
+{
+    static extern (C) int visit(dl_phdr_info* object, size_t, void*)
+    {
+        foreach (ref segment; object.dlpi_phdr[0 .. object.dlpi_phnum])
+            if (segment.p_type == PT_LOAD && segment.p_flags & PF_R)
+                segments.push((cast(void*) object.dlpi_addr + segment.p_vaddr)[0 .. segment.p_memsz]);
+        return 0;
+    }
+
+    segments.length = 0;
+    dl_iterate_phdr(&visit, null);
+}
 
 /**
  * druntime throws most `Error`s from one static buffer, and overwrites the last one's stack trace. Under
@@ -22,6 +39,8 @@ bool isDruntimesOwn(const void[] block)
 
 private:
 
+__gshared Buffer!(void[]) segments;
+
 /// The class of the object in `block`, if it holds one.
 TypeInfo_Class classOf(const void[] block)
 {
@@ -33,4 +52,9 @@ TypeInfo_Class classOf(const void[] block)
     return type.initializer.length <= block.length ? type : null;
 }
 
-bool isStatic(const void* word) { return cast(size_t) word % size_t.sizeof == 0 && placeOf(word).offset; }
+bool isStatic(const void* word)
+{
+    foreach (segment; segments[])
+        if (cast(size_t)(word - segment.ptr) < segment.length) return cast(size_t) word % size_t.sizeof == 0;
+    return false;
+}

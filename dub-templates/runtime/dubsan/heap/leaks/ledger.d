@@ -21,6 +21,7 @@ struct Entry
 {
     size_t size;
     Standing standing;
+    uint birth; /// in `births`
 }
 
 __gshared
@@ -28,6 +29,7 @@ __gshared
     Lock ledgerLock;
     Table!Entry ledger;
     size_t watchedCount;
+    Depot births;
 
     /// References that the tool is to count as roots, while it scans.
     Buffer!(const(void)*) pins;
@@ -53,9 +55,12 @@ private:
 
 void born(const void* block, size_t size)
 {
+    Trace trace = void;
+    trace.record();
     ledgerLock.take();
     auto entry = ledger.add(block, Entry(size, Standing.settled));
     entry.size = size;
+    entry.birth = births.keep(trace);
     rate(*entry, Standing.watched);
     // Another thread may put it in GC memory, where the tool does not look, just before the tool stops it.
     if (pinningBirths && pins.length < pins.room.length) pins.push(block);

@@ -7,7 +7,7 @@ import core.sync.mutex : Mutex;
 import core.thread.threadbase : ThreadBase;
 import dubsan.heap.gc.choice;
 import dubsan.heap.gc.roots;
-import dubsan.heap.leaks.druntime : isDruntimesOwn;
+import dubsan.heap.leaks.druntime;
 import dubsan.heap.leaks.ledger;
 import dubsan.heap.support.mapped;
 import dubsan.heap.tool;
@@ -20,6 +20,7 @@ nothrow:
  */
 bool traceReferences(bool thorough, Standing reached, void function(const void*) nothrow @nogc doubt)
 {
+    noteLoadedSegments();
     // Whoever holds one of these locks may want a later one, never an earlier.
     rootsLock.take();
     auto threads = cast(Mutex) __traits(getMember, ThreadBase, "_slock").ptr;

@@ -32,6 +32,13 @@ void blockGrew(const void[] open, size_t before)
     if (const odd = open.length % granule) *shadowOf(open.ptr + open.length) = cast(ubyte) odd;
 }
 
+/// The reverse of `blockGrew`.
+void blockShrank(const void[] open, size_t before)
+{
+    forbid(open.ptr[open.length / granule * granule .. before + granule - 1]);
+    blockGrew(open, open.length);
+}
+
 void blockDied(const void[] slot, const void* start) { paint(slot, Mark.freed); }
 
 /// Removes what abandoned frames left on `stack`, for whatever is mapped there next.

@@ -1,7 +1,8 @@
 /// LeakSanitizer, alone or as part of ASan.
 module dubsan.heap.tool.lsan;
 
-import dubsan.common.summaries : summaryCount;
+import dubsan.common.summaries : beforeSummary, summaryCount;
+public import dubsan.heap.traces.walk : Depot, Trace;
 
 nothrow @nogc:
 
@@ -19,9 +20,12 @@ void watchMalloc(alias born, alias freed)()
 /// The tool's own check at exit knows nothing of the GC heap. `__lsan_is_turned_off` keeps it from running.
 void takeOverExitCheck() {}
 
-/// Reports the blocks that neither `pins` nor the tool's own roots lead to.
-void scanForLeaks(const void[] pins)
+/// Reports the blocks that neither `pins` nor the tool's own roots lead to. `addStacks` ends any report.
+void scanForLeaks(const void[] pins, void function() nothrow @nogc addStacks)
 {
+    auto usual = beforeSummary;
+    beforeSummary = addStacks;
+    scope (exit) beforeSummary = usual;
     __lsan_register_root_region(pins.ptr, pins.length);
     scanning = true;
     __lsan_do_recoverable_leak_check();

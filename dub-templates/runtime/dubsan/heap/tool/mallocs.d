@@ -29,6 +29,11 @@ extern (C)
 
     void* __wrap_realloc(void* block, size_t size)
     {
+        if (block && !size) // as glibc does, and druntime expects; newer Valgrinds would count an error
+        {
+            __wrap_free(block);
+            return null;
+        }
         if (onFree) onFree(block); // first, as another thread may be given the address at once
         return noted(original!__wrap_realloc(block, size), size);
     }

@@ -1,8 +1,8 @@
 /**
  * The checker that this runtime was compiled for, under one set of names.
  *
- * Every tool has `watchMalloc`, `takeOverExitCheck`, `scanForLeaks`, `reportCount`, `mute` and `unmute`.
- * One that `seesAccesses` can also be told about GC blocks.
+ * Every tool has `watchMalloc`, `takeOverExitCheck`, `scanForLeaks`, `reportCount`, `mute`, `unmute`,
+ * `Trace` and `Depot`. One that `seesAccesses` can also be told about GC blocks.
  */
 module dubsan.heap.tool;
 

@@ -8,6 +8,10 @@ nothrow @nogc:
 
 alias reportCount = errorCount;
 
+/// Valgrind's own stacks are whole, so we keep none.
+struct Trace { void record() nothrow @nogc {} }
+struct Depot { uint keep(const ref Trace) nothrow @nogc { return 0; } } /// ditto
+
 /// A conservative scan reads uninitialized words on purpose.
 alias mute = muteErrors;
 alias unmute = unmuteErrors; /// ditto
@@ -20,7 +24,7 @@ void takeOverExitCheck()
 }
 
 /// Reports the blocks lost since the last scan. Any mapped memory is a root, so `pins` need no introduction.
-void scanForLeaks(const void[] pins)
+void scanForLeaks(const void[] pins, void function() nothrow @nogc)
 {
     enum inFull = 0, onlyNew = 1;
     request(Memcheck.leakCheck, inFull, onlyNew);
@@ -31,6 +35,7 @@ void expose(const void[] memory) { request(Memcheck.defined, memory.ptr, memory.
 
 void blockBorn(const void[] slot, const void[] open) { request(Core.mallocLikeBlock, open.ptr, open.length, 0, 0); }
 void blockGrew(const void[] open, size_t before) { request(resizeBlock, open.ptr, before, open.length, 0); }
+alias blockShrank = blockGrew;
 
 void blockDied(const void[] slot, const void* start)
 {

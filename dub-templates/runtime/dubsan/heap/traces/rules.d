@@ -1,9 +1,9 @@
 /// Reads how to leave a frame from `.eh_frame`, as far as compilers use it for calls on x86-64.
-module dubsan.heap.checked.unwinding;
+module dubsan.heap.traces.rules;
 
-import dubsan.heap.tool : hasFakeStacks;
+import core.sys.linux.elf : PT_GNU_EH_FRAME, PT_LOAD;
+import core.sys.linux.link : dl_iterate_phdr, dl_phdr_info;
 
-static if (hasFakeStacks):
 nothrow @nogc:
 
 /// How to get from a frame to its caller's.
@@ -12,19 +12,20 @@ struct Rule
     enum usual = Rule(2, -2, true), last = Rule.init;
 
     int words; /// up to the caller's stack top
-    short savedBase; /// where the caller's frame pointer is from there, or 0 if it has not changed
-    short fromBase; /// whether `words` count from the frame pointer or from the stack top
+    int savedBase; /// where the caller's frame pointer is from there, or 0 if it has not changed
+    bool fromBase; /// whether `words` count from the frame pointer or from the stack top
 }
 
 /// The rule for the frame that returns to `address`. It is `Rule.last` where the tables say anything unusual.
-pragma(inline, false) Rule readRule(size_t address)
+Rule readRule(size_t address)
 {
-    size_t[3] bases;
-    const entry = _Unwind_Find_FDE(address - 1, bases.ptr);
-    if (!entry || cast(size_t)(entry + 2) + entry[2] != bases[2]) return Rule.last;
+    const entry = entryNear(address - 1);
+    if (!entry) return Rule.last;
+    const start = cast(size_t)(entry + 2) + entry[2];
+    if (address - 1 - start >= entry[3]) return Rule.last;
     const common = cast(int*)(cast(ubyte*)(entry + 1) - entry[1]);
 
-    auto reader = Reader(bases[2], address);
+    auto reader = Reader(start, address);
     reader.rest = bytesOf(common)[5 .. $]; // past its id and version
     if (reader.rest[0] != 'z') return Rule.last;
     while (reader.next()) {}
@@ -36,7 +37,35 @@ pragma(inline, false) Rule readRule(size_t address)
 
 private:
 
-extern (C) const(int)* _Unwind_Find_FDE(size_t address, size_t* bases);
+/// The entry of the last function to start at or before `address`. libgcc's search will not do: it may call
+/// `malloc` with its lock held, and we are called from there.
+const(int)* entryNear(size_t address)
+{
+    static struct Search { size_t address; const(int)* index; }
+    static extern (C) int visit(dl_phdr_info* object, size_t, void* context)
+    {
+        auto search = cast(Search*) context;
+        const(int)* index;
+        bool holds;
+        foreach (ref segment; object.dlpi_phdr[0 .. object.dlpi_phnum])
+        {
+            const start = object.dlpi_addr + segment.p_vaddr;
+            if (segment.p_type == PT_GNU_EH_FRAME) index = cast(int*) start;
+            holds |= segment.p_type == PT_LOAD && search.address - start < segment.p_memsz;
+        }
+        if (holds) search.index = index;
+        return holds;
+    }
+
+    auto search = Search(address);
+    dl_iterate_phdr(&visit, &search);
+    enum usualHeader = 0x3b03_1b01; // version 1, and four bytes for each number
+    const index = search.index;
+    if (!index || index[0] != usualHeader || !index[2]) return null;
+    const(int[2])[] rows = (cast(int[2]*)(index + 3))[0 .. index[2]];
+    while (rows.length > 1) rows = address < cast(size_t) index + rows[$ / 2][0] ? rows[0 .. $ / 2] : rows[$ / 2 .. $];
+    return cast(int*)(cast(size_t) index + rows[0][1]);
+}
 
 const(ubyte)[] bytesOf(const int* record) { return (cast(ubyte*)(record + 1))[0 .. *record]; }
 
@@ -100,7 +129,7 @@ nothrow @nogc:
             return register == framePointer || register == stackPointer;
         case saved:
             const words = number();
-            if (operand == framePointer) rule.savedBase = cast(short) -words;
+            if (operand == framePointer) rule.savedBase = -cast(int) words;
             return operand != returnAddress || words == 1;
         case restored:
             if (operand == framePointer) rule.savedBase = 0;

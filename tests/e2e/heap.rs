@@ -1,0 +1,219 @@
+//! `address`, `leak` and `memcheck` inside the garbage collector.
+
+use serde_json::Value;
+
+use crate::harness::{Package, Report, every_compiler, newest, toolchains};
+
+const SEEING_ACCESSES: [&str; 2] = ["dub-sanitize address", "dub-valgrind memcheck"];
+const SEEING_LEAKS: [&str; 3] = ["dub-sanitize address", "dub-sanitize leak", "dub-valgrind memcheck"];
+
+fn first_finding<'a>(report: &'a Report, id: &str) -> &'a Value {
+    report.test(id).findings.first().unwrap_or_else(|| panic!("{id} has no finding in {}", report.ran))
+}
+
+/// The line of the innermost frame in the package, in the stack with this label.
+fn line_under(finding: &Value, label: &str) -> Option<u64> {
+    let stack = finding["stacks"].as_array()?.iter().find(|stack| stack["label"] == label)?;
+    let own = |frame: &&Value| frame["file"].as_str().is_some_and(|file| file.starts_with("source/"));
+    stack["frames"].as_array()?.iter().find(own)?["line"].as_u64()
+}
+
+fn unchecked(report: &Report) -> String {
+    report.json["checkers"][0]["unchecked"].to_string()
+}
+
+#[test]
+fn defects_in_gc_memory_are_found_and_described() {
+    for toolchain in every_compiler() {
+        let package = Package::fixture(&toolchain, "heap");
+        for command in SEEING_ACCESSES {
+            let report = package.report(command).agrees_with_comments(&package);
+            assert!(!unchecked(&report).contains("druntime"), "{}", report.ran);
+            let says = |id, message: &str| {
+                let finding = first_finding(&report, id);
+                assert_eq!(finding["message"], message, "{}", report.ran);
+                finding
+            };
+            let overflow = says("bounds:9", "read of 1 byte just past the end of a GC block of 12 bytes");
+            assert_eq!(line_under(overflow, "allocated here"), Some(11));
+            let freed = says("lifetimes:10", "read of 8 bytes at offset 16 of a freed GC block of 24 bytes");
+            assert_eq!(line_under(freed, "allocated here"), Some(12));
+            assert_eq!(line_under(freed, "freed here"), Some(13));
+            let lost =
+                says("lifetimes:17", "read of 4 bytes at offset 16 of a collected GC block of 120 bytes");
+            assert_eq!(line_under(lost, "allocated here"), Some(20));
+            assert!(line_under(lost, "collected here").is_some());
+            says("lifetimes:27", "a GC block is freed twice");
+            says("lifetimes:42", "a range is still registered with the GC after its memory is gone");
+        }
+    }
+}
+
+#[test]
+fn a_leak_is_charged_to_the_test_that_lost_the_block() {
+    for toolchain in every_compiler() {
+        let package = Package::fixture(&toolchain, "heap-leaks");
+        for command in SEEING_LEAKS {
+            package.report(&format!("{command} -j1")).agrees_with_comments(&package);
+        }
+    }
+}
+
+#[test]
+fn the_stock_collector_gives_no_false_results() {
+    for toolchain in toolchains() {
+        let (leaks, heap) =
+            (Package::fixture(&toolchain, "heap-leaks"), Package::fixture(&toolchain, "heap"));
+        for command in SEEING_ACCESSES {
+            leaks.report(&format!("{command} --gc stock -j1")).agrees_with_comments(&leaks);
+            heap.report(&format!(
+                "{command} --gc stock fibers:19 fibers:33 fibers:45 lifetimes:42 lifetimes:58"
+            ))
+            .gives(&[
+                "fibers:19 passed",
+                "fibers:33 passed",
+                "fibers:45 passed",
+                "lifetimes:42 memory",
+                "lifetimes:58 passed",
+            ]);
+        }
+    }
+}
+
+#[test]
+fn random_operations_see_the_same_under_either_collector() {
+    for toolchain in every_compiler() {
+        let package = Package::fixture(&toolchain, "collectors");
+        let [checked, stock] = ["checked", "stock"].map(|collector| {
+            let mut report = package.report(&format!("dub-sanitize address --gc {collector}")).exits(1);
+            let reason = report.tests.remove(0).reason.unwrap_or_default();
+            assert!(reason.contains("digests:"), "{}", report.ran);
+            reason
+        });
+        assert_eq!(checked, stock, "{}", toolchain.name);
+    }
+}
+
+#[test]
+fn a_package_that_chooses_its_collector_is_told_what_that_turns_off() {
+    let choosing = |collector| {
+        format!(
+            "extern (C) __gshared string[] rt_options = [`gcopt=gc:{collector}`];
+            unittest {{ assert(new int[9] != null); }}
+            unittest {{ import core.stdc.stdlib; assert(malloc(9)); }}"
+        )
+    };
+    let package = Package::library(&newest(), &choosing("precise"));
+    let report = package.report("dub-sanitize address").gives(&["cart:2 passed", "cart:3 leak"]);
+    assert!(unchecked(&report).contains("GC memory") && !unchecked(&report).contains("leaks"));
+
+    package.write("source/cart.d", choosing("manual"));
+    let report = package.report("dub-sanitize address").gives(&["cart:2 passed", "cart:3 passed"]);
+    assert!(unchecked(&report).contains("GC memory") && unchecked(&report).contains("leaks"));
+}
+
+#[test]
+fn leaks_outside_tests_are_reported_once_and_charged_to_none() {
+    let source = "import core.stdc.stdlib;
+        __gshared void* kept;
+        shared static this() { assert(malloc(11)); }
+        shared static ~this() { kept = malloc(12); kept = null; }
+        unittest {}
+        unittest { assert(malloc(14)); }
+        unittest {}";
+    let package = Package::library(&newest(), source);
+    for command in SEEING_LEAKS {
+        let report = package.report(command).gives(&["cart:5 passed", "cart:6 leak", "cart:7 passed"]);
+        assert_eq!(report.test("cart:6").findings.len(), 1, "{}", report.ran);
+        assert_eq!(report.json["findings"].as_array().unwrap().len(), 2, "{}", report.ran);
+    }
+    for command in SEEING_ACCESSES {
+        package.run(&format!("{command} --no-leaks")).exits(0);
+    }
+}
+
+#[test]
+fn counted_exceptions_that_druntime_loses_are_no_leak() {
+    let source = "unittest { try throw new Exception(`stop`); catch (Exception e) e.refcount++; }
+        unittest { import core.stdc.stdlib; assert(calloc(1, 200)); }";
+    for toolchain in toolchains() {
+        let package = Package::library(&toolchain, source)
+            .with("dub.sdl", "name \"shop\"\ndflags \"-preview=dip1008\"\n");
+        package.report("dub-sanitize address").gives(&["cart:1 passed", "cart:2 leak"]);
+    }
+}
+
+#[test]
+fn leaks_are_found_without_druntime() {
+    let source = "import core.stdc.stdlib;
+        __gshared void* kept;
+        unittest { kept = malloc(8); free(malloc(8)); }
+        unittest { assert(malloc(24)); }
+        unittest {}";
+    for toolchain in toolchains() {
+        let package =
+            Package::library(&toolchain, source).with("dub.sdl", "name \"shop\"\nbuildOptions \"betterC\"\n");
+        for command in SEEING_LEAKS {
+            package.report(command).gives(&["cart:3 passed", "cart:4 leak", "cart:5 passed"]);
+        }
+    }
+}
+
+#[test]
+fn recover_collects_several_findings_from_one_test_or_says_that_it_cannot() {
+    let source = "unittest {
+        auto numbers = new int[5];
+        numbers.ptr[5] = 1;
+        numbers.ptr[-1] = 1;
+    }";
+    for toolchain in every_compiler() {
+        let report = Package::library(&toolchain, source).report("dub-sanitize address --recover").exits(66);
+        let expected = if unchecked(&report).contains("--recover") { 1 } else { 2 };
+        assert_eq!(report.tests[0].findings.len(), expected, "{}", report.ran);
+        assert!(expected == 2 || toolchain.name == "OLD");
+    }
+}
+
+#[test]
+fn an_uninitialized_value_is_traced_to_its_gc_block_on_request() {
+    let source = "import core.memory;
+        __gshared int sink;
+        unittest {
+            auto p = cast(int*) GC.malloc(8);
+            if (*p == 4) sink++;
+        }";
+    let package = Package::library(&newest(), source);
+    package.run("dub-valgrind").exits(99).says("--track-origins");
+    let report = package.report("dub-valgrind --track-origins").gives(&["cart:3 uninitialized"]);
+    let origin = "uninitialised value was created by a heap allocation";
+    assert_eq!(line_under(first_finding(&report, "cart:3"), origin), Some(4), "{}", report.ran);
+}
+
+#[test]
+fn a_prebuilt_binary_keeps_its_collector_quiet_but_not_its_defects() {
+    let source = "import core.memory, core.stdc.stdlib, core.thread, std.conv, std.exception;
+        __gshared int sink;
+        class Link { Link next; ubyte[5] unset = void; ~this() { sink += next is null; } }
+        void churn() { Link head; string[int] names; foreach (n; 0 .. 3000) {
+            auto link = new Link; link.next = n % 9 ? head : null; head = link;
+            names[n % 90] = n.text; if (n % 700 == 0) GC.collect(); } }
+        unittest { churn(); new Thread(&churn).start().join(); new Fiber(&churn, 1 << 16).call(); }
+        unittest { foreach (_; 0 .. 3) assertThrown!Error([1][sink .. sink + 9]); assertThrown(`x`.to!int); }
+        unittest { auto p = cast(int*) malloc(4); if (*p == 7) sink++; free(p); }
+        unittest { auto p = malloc(64); GC.addRange(p, 64); free(p); GC.collect(); GC.removeRange(p); }
+        void main() {}";
+    for toolchain in every_compiler() {
+        let package = Package::empty(&toolchain).with("cart.d", source);
+        let flags = if toolchain.compiler == "gdc" { "-funittest -o cart" } else { "-unittest" };
+        package.run(&format!("{} -g {flags} cart.d", toolchain.compiler)).exits(0);
+        let report = package.report("dub-valgrind --binary ./cart").exits(99);
+        let outside = report.json["findings"].as_array().unwrap();
+        let findings = report.tests.iter().flat_map(|test| &test.findings).chain(outside);
+        let mut found: Vec<_> = findings
+            .map(|finding| (finding["line"].as_u64(), finding["category"].as_str().unwrap()))
+            .collect();
+        found.sort();
+        found.dedup();
+        assert_eq!(found, [(Some(9), "uninitialized"), (Some(10), "memory")], "{}", report.ran);
+    }
+}
