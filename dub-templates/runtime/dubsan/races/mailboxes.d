@@ -5,12 +5,14 @@
  */
 module dubsan.races.mailboxes;
 
+import core.stdc.string : memcpy;
 import dubsan.races.detector;
 static import std.concurrency;
 
 private alias member(alias owner, string name) = __traits(getMember, owner, name);
 private alias Generic = member!(std.concurrency, "List");
-private alias List = Generic!(member!(std.concurrency, "Message"));
+private alias Message = member!(std.concurrency, "Message");
+private alias List = Generic!Message;
 
 void exemptNodeLock() nothrow @nogc
 {
@@ -29,5 +31,7 @@ extern (C) void removeAt(ref List list, List.Range position)
         *last = previous;
     previous.next = node.next;
     __traits(getMember, list, "m_count")--;
-    destroy(node.val);
+    // Not `destroy`: the linker would find that instance in std.net.curl, and bring all of it in.
+    node.val.__xdtor();
+    memcpy(&node.val, __traits(initSymbol, Message).ptr, Message.sizeof);
 }
