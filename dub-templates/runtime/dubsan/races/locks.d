@@ -17,10 +17,15 @@ nothrow @nogc:
 /// druntime has taken its thread list lock by the time that module constructors run.
 __gshared bool runtimeLocksAreHidden;
 
+/// DRD keeps a piece of history for each tag, and goes through them all whenever a function returns.
+version (DubSan_drd) private enum ordersBirth = false;
+else private enum ordersBirth = true;
+
 extern (C) int __wrap_pthread_mutex_init(void* mutex, void* attributes)
 {
     const error = original!__wrap_pthread_mutex_init(mutex, attributes);
-    release(birthOf(mutex));
+    static if (ordersBirth)
+        release(birthOf(mutex));
     return error;
 }
 
@@ -28,7 +33,8 @@ extern (C) int __wrap_pthread_mutex_lock(void* mutex)
 {
     if (auto own = standInFor(mutex))
         return own.lock();
-    acquire(birthOf(mutex));
+    static if (ordersBirth)
+        acquire(birthOf(mutex));
     return original!__wrap_pthread_mutex_lock(mutex);
 }
 
