@@ -8,7 +8,7 @@ else:
 
 import dubsan.common.hook : redirect;
 static import dubsan.races.hooks;
-static import dubsan.tsan.callers, dubsan.tsan.fibers, dubsan.tsan.world;
+static import dubsan.tsan.callers, dubsan.tsan.fibers, dubsan.tsan.finalizers, dubsan.tsan.world;
 
 void verify(scope void delegate(const(char)[]) nothrow @nogc unchecked)
 {
@@ -24,6 +24,6 @@ pragma(crt_constructor) extern (C) void dubsan_thread_start() nothrow @nogc
     dubsan.tsan.world.prepare();
     dubsan.tsan.fibers.prepare();
     dubsan.tsan.callers.frameMutexLocks();
-    redirect!(dubsan.tsan.world);
+    redirect!(dubsan.tsan.finalizers, dubsan.tsan.world);
     dubsan.races.hooks.install();
 }

@@ -53,8 +53,10 @@ impl Tool for Thread {
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {
         let halts = matches!(destination, Destination::Debugger);
         // D threads need no join, and a test's child may start threads although its parent had some.
+        // A report that our runtime drops must not hide a later race at the same address.
         let required = format!(
-            "report_bugs=1 report_thread_leaks=0 die_after_fork=0 atexit_sleep_ms=0 halt_on_error={}",
+            "report_bugs=1 report_thread_leaks=0 die_after_fork=0 suppress_equal_addresses=0 \
+             atexit_sleep_ms=0 halt_on_error={}",
             u8::from(halts)
         );
         let options = [Options {

@@ -1,9 +1,11 @@
 /// Older helgrinds know only `sem_wait`, and not the two other ways to take a semaphore.
+/// DRD knows them all, and would take a tag at a semaphore's address for a mistake.
 module dubsan.grind.semaphores;
 
 import dubsan.common.hook : original;
 import dubsan.races.detector;
 
+version (DubSan_helgrind):
 extern (C) nothrow @nogc:
 
 int __wrap_sem_post(void* semaphore)

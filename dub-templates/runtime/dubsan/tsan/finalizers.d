@@ -11,6 +11,8 @@ module dubsan.tsan.finalizers;
 import core.gc.gcinterface : GC;
 import core.internal.gc.impl.conservative.gc : ConservativeGC;
 import core.stdc.string : strcmp;
+import dubsan.common.hook : original;
+import dubsan.races.detector : hide, reveal;
 import dubsan.tsan.annotations;
 
 nothrow @nogc:
@@ -35,6 +37,10 @@ void endFinalizer()
     popFrame();
 }
 
+// The commonest clean-up goes unchecked from the start: TSan takes long over each report, even one that is dropped.
+extern (C) void __wrap_free(void* memory) { cleanUp!__wrap_free(memory); }
+extern (C) int __wrap_pthread_mutex_destroy(void* mutex) { return cleanUp!__wrap_pthread_mutex_destroy(mutex); }
+
 /// TSan's `OnReport`, which it asks before each report. Returns whether to drop it.
 pragma(mangle, "_ZN6__tsan8OnReportEPKNS_10ReportDescEb") export extern (C) bool onReport(void* report, bool suppressed)
 {
@@ -51,6 +57,15 @@ private:
 
 /// The collector whose finalizer this thread is running.
 GC sweeper;
+
+auto cleanUp(alias wrapper)(void* resource)
+{
+    if (sweeper is null)
+        return original!wrapper(resource);
+    hide();
+    scope (exit) reveal();
+    return original!wrapper(resource);
+}
 
 /// The frame by which a finalizer's stack is known.
 const(void)* marker()
