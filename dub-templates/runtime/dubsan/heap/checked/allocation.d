@@ -10,6 +10,7 @@ import dubsan.heap.checked.arena : slotAt;
 import dubsan.heap.checked.block;
 import dubsan.heap.checked.cycle;
 import dubsan.heap.checked.slots;
+import dubsan.heap.gc.threads : noteThread;
 import dubsan.heap.support.mapped : pageSize;
 import dubsan.heap.tool;
 
@@ -35,12 +36,7 @@ void enterHeap() @nogc
 /// The runner knows this name.
 pragma(inline, false) extern (C) Block* dubsan_allocate(size_t size, size_t open, uint attributes, const TypeInfo type)
 {
-    static if (hasFakeStacks)
-    {
-        import dubsan.heap.stacks.fake : noteThread;
-
-        noteThread();
-    }
+    static if (hasFakeStacks) noteThread();
     if (size > size_t.max / 2 || open > size) onOutOfMemoryError();
     const capacity = capacityFor(size);
     Trace trace = void;

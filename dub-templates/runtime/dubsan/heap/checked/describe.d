@@ -5,7 +5,6 @@ import dubsan.heap.tool;
 
 static if (hasFakeStacks):
 
-import dubsan.common.summaries : beforeSummary;
 import dubsan.heap.checked.arena : slotAt;
 import dubsan.heap.checked.block;
 import dubsan.heap.checked.cycle : histories;
@@ -14,7 +13,7 @@ import dubsan.heap.traces.report;
 
 nothrow @nogc:
 
-void describeBlocksInReports() { beforeSummary = &describe; }
+void describeBlocksInReports() { extendErrorReport = &describe; }
 
 private:
 

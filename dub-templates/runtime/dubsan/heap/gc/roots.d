@@ -3,6 +3,7 @@ module dubsan.heap.gc.roots;
 
 import core.thread.threadbase : ScanType, thread_scanAllType;
 import dubsan.common.hook;
+import dubsan.heap.gc.threads : eachThreadObject;
 import dubsan.heap.support.lock;
 import dubsan.heap.support.table;
 import dubsan.heap.tool;
@@ -42,6 +43,7 @@ void eachRange(scope Visit visit)
 /// Stacks, registers and thread-local data. The world must be stopped.
 void eachThreadRange(scope Visit visit)
 {
+    eachThreadObject(visit);
     thread_scanAllType((ScanType type, void* from, void* to) {
         visit(from[0 .. to - from]);
         static if (hasFakeStacks) if (type == ScanType.stack) eachFakeFrame(from[0 .. to - from], visit);

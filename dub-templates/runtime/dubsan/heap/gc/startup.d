@@ -6,6 +6,7 @@ import dubsan.common.hook;
 import dubsan.common.settings;
 import dubsan.heap.gc.choice;
 import dubsan.heap.gc.roots;
+import dubsan.heap.gc.threads : noteThread;
 import dubsan.heap.leaks.check : findLastLeaks;
 import dubsan.heap.tool;
 
@@ -74,7 +75,7 @@ shared static this()
     }
 }
 
-static if (hasFakeStacks) static this() { noteThread(); }
+static this() { noteThread(); }
 
 static if (seesAccesses) bool fibersAreSeen()
 {

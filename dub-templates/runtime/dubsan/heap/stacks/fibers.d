@@ -34,6 +34,7 @@ extern (C) int __wrap_munmap(void* start, size_t size)
 static if (hasFakeStacks)
 {
     import core.thread.fiber : Fiber;
+    import dubsan.heap.gc.threads : noteThread;
     import dubsan.heap.stacks.fake;
 
     // A druntime built for sanitizers announces its switches too, and ASan dies on hearing of one twice.

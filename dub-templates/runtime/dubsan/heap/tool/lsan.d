@@ -20,12 +20,14 @@ void watchMalloc(alias born, alias freed)()
 /// The tool's own check at exit knows nothing of the GC heap. `__lsan_is_turned_off` keeps it from running.
 void takeOverExitCheck() {}
 
+/// Adds to the report of a bad access.
+__gshared void function() extendErrorReport;
+
 /// Reports the blocks that neither `pins` nor the tool's own roots lead to. `addStacks` ends any report.
 void scanForLeaks(const void[] pins, void function() nothrow @nogc addStacks)
 {
-    auto usual = beforeSummary;
-    beforeSummary = addStacks;
-    scope (exit) beforeSummary = usual;
+    extendLeakReport = addStacks;
+    scope (exit) extendLeakReport = null;
     __lsan_register_root_region(pins.ptr, pins.length);
     scanning = true;
     __lsan_do_recoverable_leak_check();
@@ -39,9 +41,19 @@ void unmute() {} /// ditto
 
 export extern (C) int __lsan_is_turned_off() { return !scanning; }
 
+pragma(crt_constructor) extern (C) void dubsan_extend_reports() { beforeSummary = &extendReport; }
+
 private:
 
 __gshared bool scanning;
+
+/// Thread-local, as another thread may report a bad access meanwhile.
+void function() extendLeakReport;
+
+void extendReport()
+{
+    if (auto extend = extendLeakReport ? extendLeakReport : extendErrorReport) extend();
+}
 
 extern (C)
 {
