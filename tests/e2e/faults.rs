@@ -160,3 +160,26 @@ unittest { auto p = cast(int*) malloc(4); free(p); *p = 1; }
         ]);
     }
 }
+
+#[test]
+fn a_program_that_the_user_builds_during_a_run_stays() {
+    let source =
+        "void main() {}\nunittest { import std.file; write(`new`, `newer`); rename(`new`, `shop`); }\n";
+    let package = Package::empty(&newest()).with("dub.sdl", "name \"shop\"\n").with("source/app.d", source);
+    for _ in ["with no program there", "and with one"] {
+        package.run("dub-isolate").exits(0);
+        assert_eq!(package.read("shop"), "newer");
+        package.write("shop", "older");
+    }
+}
+
+#[test]
+fn a_target_path_follows_the_environment() {
+    let package = Package::empty(&newest())
+        .with("dub.json", r#"{"name": "shop", "targetPath": "${OUT}"}"#)
+        .with("source/app.d", "void main() {}\nunittest {}\n")
+        .with("second/shop", "release");
+    package.run("OUT=first dub-isolate").exits(0);
+    package.run("OUT=second dub-isolate").exits(0);
+    assert_eq!(package.read("second/shop"), "release");
+}

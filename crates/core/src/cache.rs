@@ -50,6 +50,7 @@ enum State {
     Missing,
     Present,
     Version { inode: u64, size: u64, modified: (i64, i64) },
+    Variable(Key),
 }
 
 impl Stamp {
@@ -68,8 +69,18 @@ impl Stamp {
         Self { state: if path.exists() { State::Present } else { State::Missing }, path }
     }
 
+    /// For an environment variable.
+    pub fn of_variable(name: impl Into<PathBuf>) -> Self {
+        let name = name.into();
+        Self { state: State::Variable(Key::of(env::var_os(&name))), path: name }
+    }
+
     pub fn is_current(&self) -> bool {
-        if self.state == State::Present { self.path.exists() } else { *self == Self::of(&self.path) }
+        match self.state {
+            State::Present => self.path.exists(),
+            State::Variable(_) => *self == Self::of_variable(&self.path),
+            _ => *self == Self::of(&self.path),
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::error::{OnPath, Result};
+use crate::process::protocol::LAUNCH_VARIABLE;
 
 /// A file that dub is about to replace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -18,6 +19,8 @@ pub struct Target {
     /// The folder of its package, which doubles as the lock: every run agrees on it, and it needs no file.
     pub package: PathBuf,
     pub path: PathBuf,
+    /// Our programs, unlike our libraries, can always be told from the user's.
+    pub is_program: bool,
 }
 
 /// Targets that are set aside. Dropping this puts them back.
@@ -94,6 +97,10 @@ impl Target {
     }
 
     fn put_back(&self) {
+        // A run is long, and the user or `make -j` may build meanwhile.
+        if self.is_program && self.is_the_users() {
+            return self.forget();
+        }
         if self.absence_note().exists() {
             let _ = fs::remove_file(&self.path);
         }
@@ -106,12 +113,17 @@ impl Target {
         if !self.absence_note().exists() && fs::symlink_metadata(self.original()).is_err() {
             return;
         }
-        let is_ours = |bytes: Vec<u8>| {
-            [&b"dubsan_start"[..], b"__asan_", b"__tsan_"]
-                .iter()
-                .any(|mark| memchr::memmem::find(&bytes, mark).is_some())
-        };
-        if fs::read(&self.path).map_or(true, is_ours) { self.put_back() } else { self.forget() }
+        if self.is_the_users() { self.forget() } else { self.put_back() }
+    }
+
+    fn is_the_users(&self) -> bool {
+        // Every program of ours holds that name, even if it is stripped.
+        let marks = if self.is_program { &[LAUNCH_VARIABLE][..] } else { &["__asan_", "__tsan_"] };
+        let Ok(bytes) = fs::read(&self.path) else { return false };
+        // A kill or a full disk stops dub in the middle of a copy.
+        let is_cut_short =
+            bytes.is_empty() || bytes.starts_with(b"\x7fELF") && object::File::parse(&*bytes).is_err();
+        !is_cut_short && !marks.iter().any(|mark| memchr::memmem::find(&bytes, mark.as_bytes()).is_some())
     }
 
     fn forget(&self) {
@@ -146,10 +158,11 @@ mod tests {
     /// What is left of `app` after a run that found `before` there, was killed, and was followed by `then`.
     fn after_a_kill(before: Option<&str>, then: Option<&str>) -> Option<String> {
         let folder = tempfile::tempdir().unwrap();
-        let target = Target { package: folder.path().into(), path: folder.path().join("app") };
+        let target =
+            Target { package: folder.path().into(), path: folder.path().join("app"), is_program: true };
         before.inspect(|text| replace(&target.path, text));
         target.set_aside().unwrap();
-        replace(&target.path, "dubsan_start");
+        replace(&target.path, LAUNCH_VARIABLE);
         then.inspect(|text| replace(&target.path, text));
 
         drop(Kept::set_aside(&BTreeSet::from([target.clone()]), |_| {}).unwrap());
@@ -162,6 +175,9 @@ mod tests {
     fn the_next_run_undoes_what_a_killed_run_left() {
         assert_eq!(after_a_kill(Some("release"), None).as_deref(), Some("release"));
         assert_eq!(after_a_kill(None, None), None);
+        for half_copied in ["", "\x7fELF\x02"] {
+            assert_eq!(after_a_kill(Some("release"), Some(half_copied)).as_deref(), Some("release"));
+        }
     }
 
     #[test]

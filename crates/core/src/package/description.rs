@@ -1,5 +1,6 @@
 //! What `dub describe` says of one configuration, remembered until a recipe changes.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -130,7 +131,7 @@ impl Describer<'_> {
             .with_help("see that `dub test` works there"))
     }
 
-    /// Every file that dub's answer rests on.
+    /// Every file and environment variable that dub's answer rests on.
     fn stamps(&self, description: &Description) -> Vec<Stamp> {
         let folders = description.packages.iter().map(|package| package.path.as_path()).chain([self.root]);
         let recipes = folders.flat_map(|folder| RECIPE_NAMES.map(|name| folder.join(name)));
@@ -138,8 +139,12 @@ impl Describer<'_> {
             self.command.args.iter().map(|arg| self.root.join(arg)).filter(|path| path.is_file());
         let files =
             recipes.chain(self.dub.registers()).chain(single_files).chain(self.dub.settings_files(self.root));
-        let mut stamps: Vec<_> =
-            files.chain([self.root.join("dub.selections.json")]).map(Stamp::of).collect();
+        let mut stamps = vec![];
+        for file in files.chain([self.root.join("dub.selections.json")]) {
+            let text = fs::read(&file).unwrap_or_default();
+            stamps.extend(variables_in(&String::from_utf8_lossy(&text)).map(Stamp::of_variable));
+            stamps.push(Stamp::of(file));
+        }
         // dub makes up an executable configuration when it sees a main file, so it matters whether one is there.
         let root = description.packages.iter().filter(|package| package.name == description.root_package);
         stamps.extend(
@@ -148,6 +153,14 @@ impl Describer<'_> {
         );
         stamps
     }
+}
+
+/// The names in `$NAME` and `${NAME}`.
+fn variables_in(recipe: &str) -> impl Iterator<Item = &str> {
+    let ends_name = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+    let names =
+        recipe.split('$').skip(1).flat_map(move |rest| rest.trim_start_matches('{').split(ends_name).next());
+    names.filter(|name| !name.is_empty())
 }
 
 /// Where dub looks for a main file that the recipe does not name.

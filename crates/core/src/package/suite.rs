@@ -38,7 +38,7 @@ pub struct Suite {
 pub enum Main {
     /// dub's, or a program's that must not run in place of tests.
     Unused,
-    /// That of a program whose main file has tests. It may be compiled out under `-unittest`.
+    /// That of a program whose main file has tests. It must not run, and may be compiled out under `-unittest`.
     Maybe(PathBuf),
     /// That of a `unittest` configuration, which may be the test suite.
     Tests,
@@ -230,8 +230,10 @@ fn has_tests(file: &Path) -> bool {
 fn targets(description: &Description, root: &Package) -> (BTreeSet<Target>, BTreeSet<Target>) {
     let at = |package: &Package, file: &str| {
         let folder = package.path.canonicalize().unwrap_or_else(|_| package.path.clone());
-        let path = folder.join(&description.settings(package).target_path).join(file);
-        Target { package: folder, path }
+        // dub expands no variables when it describes a source library.
+        let below = &description.settings(package).target_path;
+        let path = folder.join(below.strip_prefix("$PACKAGE_DIR").unwrap_or(below)).join(file);
+        Target { package: folder, path, is_program: false }
     };
     let test_binary = |config: &str| format!("{}-test-{config}", root.name.replace(['.', ':'], "-"));
     let names = [
@@ -239,12 +241,13 @@ fn targets(description: &Description, root: &Package) -> (BTreeSet<Target>, BTre
         test_binary("library"),
         description.settings(root).target_name.clone(),
     ];
-    let mut running: BTreeSet<_> = names.iter().map(|name| at(root, name)).collect();
+    let mut running: BTreeSet<_> =
+        names.iter().map(|name| Target { is_program: true, ..at(root, name) }).collect();
     let mut linked = BTreeSet::new();
     let dependencies =
         description.packages.iter().filter(|package| package.active && package.name != root.name);
-    for package in
-        dependencies.filter(|package| !["sourceLibrary", "none"].contains(&package.target_type.as_str()))
+    for package in dependencies
+        .filter(|package| !["sourceLibrary", "none", "executable"].contains(&package.target_type.as_str()))
     {
         let file = package
             .target_file_name

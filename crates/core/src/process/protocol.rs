@@ -9,6 +9,9 @@ use std::str::FromStr;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
+/// Names the port through which a binary that dub starts says how it was started.
+pub const LAUNCH_VARIABLE: &str = "DUB_SANITIZE_LAUNCH";
+
 /// A function in the test process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Entry {

@@ -29,7 +29,15 @@ impl Dub {
         // With DFLAGS set, dub builds no tests, or ignores the flags; our stand-in compiler adds them instead.
         // DUB_PACKAGES_USED marks what a recipe's commands run, and we may be one of those ourselves.
         // With the variables of a git hook, a test that runs git anywhere would write to the user's index.
-        let unset = ["DFLAGS", "DUB_PACKAGES_USED", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"];
+        let unset = [
+            "DFLAGS",
+            "DUB_PACKAGES_USED",
+            "GIT_DIR",
+            "GIT_INDEX_FILE",
+            "GIT_WORK_TREE",
+            "GIT_COMMON_DIR",
+            "GIT_OBJECT_DIRECTORY",
+        ];
         unset.into_iter().fold(Command::new(&self.path).in_folder(folder), Command::without_env)
     }
 
