@@ -281,3 +281,45 @@ fn a_package_that_nobody_here_wrote_runs_the_tests_that_dub_test_runs() {
     let modules: std::collections::BTreeSet<_> = report.tests.iter().map(|test| &test.file).collect();
     plain.says(&format!("{} modules passed", modules.len()));
 }
+
+#[test]
+fn a_programs_main_never_runs_in_place_of_its_tests() {
+    let mains = [
+        "extern (C) int main() { return 3; }",
+        "extern (C) __gshared string[] rt_options = [`testmode=run-main`]; int main() { return 3; }",
+    ];
+    for toolchain in every_compiler() {
+        for main in mains {
+            let package = package(&toolchain, "").with("source/app.d", format!("{main}\nunittest {{}}\n"));
+            package.report("dub-isolate").exits(0).gives(&["app:2 passed", "cart:3 passed", "cart:4 passed"]);
+        }
+    }
+}
+
+#[test]
+fn a_c_main_is_checked_though_it_never_calls_druntimes_runner() {
+    let main = |body| format!("import core.runtime, core.stdc.stdlib;\nextern (C) int main() {{ {body} }}\n");
+    for toolchain in toolchains() {
+        let package = Package::empty(&toolchain)
+            .with("dub.sdl", "name \"shop\"\nconfiguration \"unittest\" {\ntargetType \"executable\"\n}\n")
+            .with("source/app.d", main("rt_init(); auto a = new int[3]; rt_term(); return 7;"));
+        package.run("dub-sanitize address --run").exits(7);
+        package.report("dub-isolate").exits(1).gives(&["shop:main failed"]);
+        package.write("source/app.d", main("auto p = cast(int*) malloc(4); free(p); return *p;"));
+        package.report("dub-sanitize address").exits(66).gives(&["shop:main memory"]);
+    }
+}
+
+#[test]
+fn dubs_other_build_modes_instrument_dependencies_too() {
+    let package = package(&newest(), "dependency \"stock\" path=\"stock\"")
+        .with("source/cart.d", "import stock;\nunittest { stale(); }\n")
+        .with("stock/dub.sdl", "name \"stock\"\n")
+        .with(
+            "stock/source/stock.d",
+            "import core.stdc.stdlib;\nvoid stale() { auto p = cast(int*) malloc(4); free(p); *p = 1; }\n",
+        );
+    for mode in ["--build-mode=singleFile", "--combined", "--temp-build"] {
+        package.report(&format!("dub-sanitize address --dub-arg={mode}")).exits(66).gives(&["cart:2 memory"]);
+    }
+}

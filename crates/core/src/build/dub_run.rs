@@ -15,11 +15,9 @@ use crate::exit::Exit;
 use crate::host::Host;
 use crate::kept::Kept;
 use crate::package::{Main, Suite};
-use crate::process::protocol::{Message, Order};
+use crate::process::protocol::{LAUNCH_VARIABLE, Message, Order};
 use crate::process::{Child, Command, Environment, Event, Port};
 use crate::toolchain::Dub;
-
-const LAUNCH_VARIABLE: &str = "DUB_SANITIZE_LAUNCH";
 
 /// A test binary in its place, with dub waiting for it.
 pub struct Built<'a> {
@@ -116,10 +114,14 @@ fn stand_in(
         runtime.instrumentation.flags.clone(),
     ]
     .concat();
-    let key = Key::of((runtime.compiler.identity, runtime.key, &users_flags, &flags, keep_optimisation));
     let objects = runtime.objects.iter().map(|object| object.to_string_lossy().into_owned());
-    let link = objects.chain(runtime.instrumentation.link_flags.iter().cloned()).collect();
+    let mut link: Vec<_> = objects.chain(runtime.instrumentation.link_flags.iter().cloned()).collect();
     let main_file = if let Main::Maybe(file) = &suite.main { Some(file.clone()) } else { None };
+    if main_file.is_some() && !suite.better_c {
+        let start_elsewhere = ["--wrap=main", "--defsym=__wrap_main=dubsan_tests_only"];
+        link.extend(start_elsewhere.map(|flag| runtime.compiler.linker_flag(flag)));
+    }
+    let key = Key::of((runtime.compiler.identity, runtime.key, &users_flags, &flags, keep_optimisation));
     StandIn::install(
         host,
         &runtime.compiler,

@@ -147,7 +147,8 @@ impl Plan {
 
     /// `None` if the `whole` command must run after all.
     fn compile_in_pieces(&self, arguments: &Arguments, whole: &str) -> Option<ExitCode> {
-        let object = arguments.output()?;
+        // In dub's singleFile mode the object may go into an archive, which cannot hold a list of pieces.
+        let object = arguments.output().filter(|_| arguments.sources().count() > 1)?;
         let folder = self.pieces_folder(object);
         let pieces = Pieces::plan(&self.compiler, &self.cache, folder.clone(), arguments)?;
         let Some(objects) = pieces.compile(arguments).ok()? else { return Some(ExitCode::FAILURE) };

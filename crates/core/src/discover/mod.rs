@@ -82,6 +82,11 @@ pub fn check_is_program(path: &Path) -> Result<()> {
     parse(&map(path)?, path).map(drop)
 }
 
+/// False for a program whose `main` is `extern (C)`.
+pub fn has_d_main(path: &Path) -> Result<bool> {
+    Ok(parse(&map(path)?, path)?.mentions("_Dmain"))
+}
+
 fn map(path: &Path) -> Result<Mmap> {
     // SAFETY: linkers and dub replace a binary rather than write into it.
     File::open(path).and_then(|file| unsafe { Mmap::map(&file) }).on("read", path)

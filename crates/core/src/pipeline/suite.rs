@@ -1,5 +1,6 @@
 //! One suite under one checker: build it, find its tests, choose among them, and run them.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::{Action, Pipeline};
@@ -7,7 +8,7 @@ use crate::build::{self, Built, Purpose, Runtime};
 use crate::cache::Key;
 use crate::caps;
 use crate::checker::{Checker, Setup, Subject};
-use crate::discover::{Binary, Case, Discovery, Namer, Runner, discover};
+use crate::discover::{Binary, Case, Discovery, Namer, Runner, discover, has_d_main};
 use crate::error::{Error, Result};
 use crate::exit::Exit;
 use crate::outcome::{Status, TestResult};
@@ -99,7 +100,19 @@ impl Trial<'_> {
 
         let run =
             Run::new(self.setup, self.program.clone(), streams, &options.scheduling, &self.judge, *recorder)?;
-        let startup = run.start()?;
+        let has_own_main = matches!(self.suite.main, Main::Program | Main::Tests) && !self.suite.better_c;
+        let startup = if has_own_main && !has_d_main(&self.program.program)? {
+            let namer = Namer::new(&project.root, &self.suite.package);
+            match run.start_c_main(&Arc::new(namer.group(&self.suite.package, "main", None)), namer)? {
+                ControlFlow::Continue(startup) => startup,
+                ControlFlow::Break(exit) => {
+                    recorder.outcome().program_exit = (self.suite.main == Main::Program).then_some(exit);
+                    return Ok(());
+                }
+            }
+        } else {
+            run.start()?
+        };
         startup.unchecked.iter().for_each(|what| recorder.unchecked(what));
         let Discovery { mut cases, runner } = self.discover(&startup)?;
         selector.number(&mut cases);
@@ -127,7 +140,8 @@ impl Trial<'_> {
             root: &project.root,
             package: &suite.package,
             modules: (!suite.better_c).then_some(&startup.modules),
-            replaces_runner: startup.replaces_runner && suite.only_file.is_none(),
+            // A runner in a main file is one that `dub test` leaves out.
+            replaces_runner: startup.replaces_runner && !matches!(suite.main, Main::Maybe(_)),
             main_may_test: suite.main == Main::Tests,
             proof: self.proof,
         };

@@ -101,6 +101,10 @@ impl<'a> Run<'a> {
     /// Starts the binary and lets the module constructors run.
     pub fn start(&self) -> Result<Startup> {
         let (startup, seen) = self.watch_step(|watch| self.pool.start(watch))?;
+        self.accept_start(startup, seen)
+    }
+
+    fn accept_start(&self, startup: Startup, seen: Observation) -> Result<Startup> {
         self.setup.host.supervisor.check_stopped()?;
         if !startup.answered && seen.findings.is_empty() && seen.breakdown.is_none() {
             let how = seen.ending_in_words().unwrap_or_default();

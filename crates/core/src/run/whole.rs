@@ -2,10 +2,11 @@
 //! There are no markers, so a finding is charged to the unittest in its stack.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::observation::{Ending, Observation};
-use super::{Run, judge};
+use super::{Run, Startup, judge};
 use crate::discover::Namer;
 use crate::error::Result;
 use crate::exit::Exit;
@@ -27,6 +28,16 @@ impl Run<'_> {
     pub fn prebuilt(&self, whole: &Arc<Test>, namer: Namer) -> Result<Exit> {
         let (_, seen) = self.watch_test(whole, 1, |watch| self.pool.start(watch))?;
         self.charge(whole, seen, namer)
+    }
+
+    /// Like `start`, for a binary whose `main` is C's, and need not call druntime's test runner. If it
+    /// does not, it runs to its end as the test `whole`.
+    pub fn start_c_main(&self, whole: &Arc<Test>, namer: Namer) -> Result<ControlFlow<Exit, Startup>> {
+        let (startup, seen) = self.watch_test(whole, 1, |watch| self.pool.start(watch))?;
+        if startup.answered && seen.ending != Ending::Returned {
+            return self.charge(whole, seen, namer).map(ControlFlow::Break);
+        }
+        self.accept_start(startup, seen).map(ControlFlow::Continue)
     }
 
     fn charge(&self, whole: &Arc<Test>, mut seen: Observation, mut namer: Namer) -> Result<Exit> {

@@ -23,7 +23,17 @@ import core.runtime : Runtime, UnitTestResult;
 import dubsan.core.code : placeOf;
 import dubsan.core.port : send;
 
+/// The entry point of a program that is built for the tests in its main file. Its own `main` must not run,
+/// and an `extern (C)` one would not start druntime.
+extern (C) int dubsan_tests_only(int count, char** arguments)
+{
+    static extern (C) int nothing(char[][]) { return 0; }
+    return _d_run_main(count, arguments, &nothing);
+}
+
 private:
+
+extern (C) int _d_run_main(int, char**, int function(char[][]));
 
 __gshared UnitTestResult function() ownTester;
 
