@@ -16,6 +16,8 @@ version (D_BetterC) {} else
 {
     import dubsan.heap.gc.choice : collectGarbage, heapIsKnown, lockHeap, unlockHeap;
     import dubsan.heap.leaks.reach : traceReferences;
+
+    static if (hasFakeStacks) import dubsan.heap.stacks.fibers : withoutFakeStack;
 }
 
 /// Call before druntime starts.
@@ -72,12 +74,8 @@ pragma(inline, false) void examine(bool thorough)
     pastConstructors = true;
     version (D_BetterC)
     {
-        ledgerLock.take();
         enum anyLost = true;
-        ledger.each((void* block, ref Entry entry) {
-            if (entry.standing == Standing.excused) pins.push(block);
-            else doubt(block);
-        });
+        doubtAll();
     }
     else const anyLost = traceReferences(thorough, reached, &doubt);
     if (anyLost || thorough) consultTool();
@@ -91,8 +89,18 @@ __gshared Buffer!size_t doubted;
 
 void doubt(const void* block) nothrow @nogc { doubted.push(~cast(size_t) block); }
 
+/// Without druntime we know no roots. Leaves the ledger locked, as `traceReferences` does.
+version (D_BetterC) pragma(inline, false) void doubtAll()
+{
+    ledgerLock.take();
+    ledger.each((void* block, ref Entry entry) {
+        if (entry.standing == Standing.excused) pins.push(block);
+        else doubt(block);
+    });
+}
+
 /// Lets go of the ledger meanwhile: the tool waits for locks that a thread inside `malloc` may hold.
-void consultTool()
+pragma(inline, false) void consultTool()
 {
     enum birthsDuringScan = 16 * 1024;
     pins.reserve(birthsDuringScan);
@@ -100,7 +108,8 @@ void consultTool()
     ledgerLock.release();
     const before = reportCount;
     eraseStaleReferences();
-    scanForLeaks(pins.room, &addStacks);
+    static if (is(typeof(&withoutFakeStack))) withoutFakeStack({ scanForLeaks(pins.room, &addStacks); });
+    else scanForLeaks(pins.room, &addStacks);
     const verdict = reportCount == before ? Standing.vouchedFor : Standing.excused;
     ledgerLock.take();
     pinningBirths = false;

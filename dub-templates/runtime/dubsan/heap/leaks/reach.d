@@ -18,6 +18,7 @@ nothrow:
  * Pins each block that can be reached, and gives `doubt` each other one. A watched block that is reached takes
  * the standing `reached`. Returns, with the ledger locked, whether any doubt is new. The heap must be locked.
  */
+pragma(inline, false) // or the addresses that it handles would stay in its caller's frame, as references
 bool traceReferences(bool thorough, Standing reached, void function(const void*) nothrow @nogc doubt)
 {
     noteLoadedSegments();

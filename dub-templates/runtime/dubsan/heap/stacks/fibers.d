@@ -48,6 +48,15 @@ static if (hasFakeStacks)
         if (!Fiber.getThis()) finishSwitch(fakeStack, start, size);
     }
 
+    /// LSan scans the fake frames that an exception has unwound, in which a lost block may still be named.
+    void withoutFakeStack(scope void delegate() nothrow @nogc action)
+    {
+        const here = moveTo(Context.init);
+        moveTo(Context(here.stack));
+        action();
+        moveTo(here);
+    }
+
 private:
     alias startSwitch = original!__wrap___sanitizer_start_switch_fiber;
     alias finishSwitch = original!__wrap___sanitizer_finish_switch_fiber;
