@@ -323,3 +323,64 @@ fn dubs_other_build_modes_instrument_dependencies_too() {
         package.report(&format!("dub-sanitize address --dub-arg={mode}")).exits(66).gives(&["cart:2 memory"]);
     }
 }
+
+#[test]
+fn a_main_files_tests_run_once_whichever_configuration_comes_first() {
+    let program = |more| {
+        format!(
+            "configuration \"lib\" {{\n}}\nconfiguration \"cli\" {{\ntargetType \"executable\"\n{more}\n}}"
+        )
+    };
+    let source = "version (unittest) {} else void main() {}\nunittest {}\n";
+    for toolchain in toolchains() {
+        // The second file is part of the library too.
+        for (more, file) in [("mainSourceFile \"$PACKAGE_DIR/cli/app.d\"", "cli/app.d"), ("", "source/app.d")]
+        {
+            let package = package(&toolchain, &program(more)).with(file, source);
+            package.report("dub-isolate").exits(0).gives(&["app:2 passed", "cart:3 passed", "cart:4 passed"]);
+            package.report("dub-isolate --config lib cart:3").exits(0).gives(&["cart:3 passed"]);
+        }
+    }
+}
+
+#[test]
+fn a_main_files_constructor_stays_out_of_the_other_tests() {
+    for toolchain in toolchains() {
+        let package = package(&toolchain, "")
+            .with("source/cart.d", "__gshared bool open;\nunittest { assert(!open); }\n")
+            .with("source/app.d", "import cart; void main() {}\nshared static this() { open = true; }\nunittest { assert(open); }\n");
+        package.report("dub-isolate").exits(0).gives(&["app:3 passed", "cart:2 passed"]);
+    }
+}
+
+#[test]
+fn a_json_recipe_keeps_its_flags_its_copied_files_and_its_dependencys_tests() {
+    let recipe = r#"{"name": "shop", "targetPath": "bin", "copyFiles": ["data/*"], "dflags": ["-checkaction=context"],
+        "dependencies": {"stock": {"path": "stock"}}}"#;
+    for toolchain in toolchains() {
+        let package = Package::empty(&toolchain)
+            .with("dub.json", recipe)
+            .with("data/price", "3")
+            .with("source/cart.d", "import core.sys.posix.unistd, stock;\nunittest { assert(!access(`bin/price`, R_OK)); }\nunittest { assert(one == 2); }\n")
+            .with("stock/dub.json", r#"{"name": "stock", "buildOptions": ["unittests"]}"#)
+            .with("stock/source/stock.d", "int one() { return 1; }\nunittest {}\n");
+        let report = package.report("dub-isolate").exits(1);
+        report.gives(&["cart:2 passed", "cart:3 failed", "stock:2 passed"]).ran.says("1 != 2");
+    }
+}
+
+#[test]
+fn a_test_may_start_its_own_binary_and_leave_a_thread_running() {
+    let source = "import std.file, std.process, core.thread, core.stdc.stdlib;
+shared static this() { if (environment.get(`CHILD`)) { auto p = cast(int*) malloc(4); free(p); exit(*p); } }
+unittest { execute([thisExePath], [`CHILD`: `1`]); }
+unittest { chdir(`/`); }
+unittest { auto t = new Thread({ for (;;) Thread.sleep(1.hours); }); t.isDaemon = true; t.start(); }
+";
+    for toolchain in toolchains() {
+        let report = Package::library(&toolchain, source).report("dub-sanitize address").exits(66);
+        assert!(
+            report.gives(&["cart:3 memory", "cart:4 passed", "cart:5 passed"]).json["errors"][0].is_null()
+        );
+    }
+}

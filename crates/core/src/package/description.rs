@@ -55,6 +55,7 @@ pub struct Settings {
     pub target_path: PathBuf,
     pub target_name: String,
     pub main_source_file: PathBuf,
+    pub source_files: Vec<PathBuf>,
     pub dflags: Vec<String>,
     pub linker_files: Vec<PathBuf>,
 }

@@ -66,12 +66,9 @@ impl Outline {
         named.or_else(|| usable().find(|config| !self.is_executable(config))).or_else(|| usable().next())
     }
 
-    /// The configuration that `dub run` uses, if it is a program.
+    /// The first configuration that builds a program.
     pub fn program_configuration(&self, compiler: Family) -> Option<&Self> {
-        self.configurations
-            .iter()
-            .find(|config| config.is_for(compiler))
-            .filter(|config| self.is_executable(config))
+        self.configurations.iter().find(|config| config.is_for(compiler) && self.is_executable(config))
     }
 
     fn is_executable(&self, config: &Self) -> bool {

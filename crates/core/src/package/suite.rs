@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::description::{Describer, Description, Package, main_file_candidates};
+use super::outline::Outline;
 use super::{Member, Request};
 use crate::checker::Checker;
 use crate::error::{Error, Result};
@@ -97,31 +98,21 @@ impl Suite {
         if is_program && description.configuration == "unittest" {
             return Ok(vec![planner.suite(&description, "test", request.config.as_deref(), Main::Tests)?]);
         }
+        let dub_test = || planner.suite(&description, "test", request.config.as_deref(), Main::Unused);
         if is_program && let Some(file) = planner.main_file_with_tests(&description)? {
-            return Ok(vec![planner.suite(&description, "run", tested, Main::Maybe(file))?]);
-        }
-        let mut suites =
-            vec![planner.suite(&description, "test", request.config.as_deref(), Main::Unused)?];
-        if let Some(program) =
-            outline.program_configuration(family).filter(|_| request.config.is_none() && !is_program)
-        {
-            let named = program
-                .main_source_file
-                .iter()
-                .chain(&outline.main_source_file)
-                .map(|file| member.folder.join(file));
-            if let Some(file) =
-                named.chain(main_file_candidates(&member.folder, &member.name)).find(|file| file.is_file())
-                && has_tests(&file)
-                && let Ok(description) = planner.describe(Some(&program.name))
-                && planner.main_file_with_tests(&description)?.is_some()
-            {
-                let suite =
-                    planner.suite(&description, "run", Some(&program.name), Main::Maybe(file.clone()))?;
-                suites.push(Self { only_file: Some(file), ..suite });
+            let program = planner.suite(&description, "run", tested, Main::Maybe(file.clone()))?;
+            // One build serves for all, unless linking the main file could change how the other tests go.
+            let is_left_out = request.single.is_none()
+                && description.settings(root_of(&description)?).main_source_file != Path::new("");
+            if is_left_out && Source::read(&file).is_ok_and(|source| source.acts_without_import()) {
+                return Ok(vec![dub_test()?, Self { only_file: Some(file), ..program }]);
             }
+            return Ok(vec![program]);
         }
-        Ok(suites)
+        let program =
+            outline.program_configuration(family).filter(|_| request.config.is_none() && !is_program);
+        let main_files = program.map(|program| planner.main_file_suite(program, &description)).transpose()?;
+        Ok([dub_test()?].into_iter().chain(main_files.flatten()).collect())
     }
 }
 
@@ -136,6 +127,25 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn describe(&self, config: Option<&str>) -> Result<Description> {
         self.describer.describe(&choices(config, self.build_type))
+    }
+
+    /// For the tests in the main file of `program`, unless it has none or the `tested` library holds them.
+    fn main_file_suite(&self, program: &Outline, tested: &Description) -> Result<Option<Suite>> {
+        let Member { folder, outline, name, .. } = self.member;
+        let named = program.main_source_file.iter().chain(&outline.main_source_file);
+        let mut candidates =
+            named.map(|file| in_package(folder, file)).chain(main_file_candidates(folder, name));
+        // Most main files have no tests, which spares us asking dub.
+        if candidates.find(|file| file.is_file()).is_some_and(|file| has_tests(&file))
+            && let Ok(description) = self.describe(Some(&program.name))
+            && let Some(file) = self.main_file_with_tests(&description)?
+            && let library = root_of(tested)?
+            && !tested.settings(library).source_files.iter().any(|source| library.path.join(source) == file)
+        {
+            let suite = self.suite(&description, "run", Some(&program.name), Main::Maybe(file.clone()))?;
+            return Ok(Some(Suite { only_file: Some(file), ..suite }));
+        }
+        Ok(None)
     }
 
     fn main_file_with_tests(&self, description: &Description) -> Result<Option<PathBuf>> {
@@ -222,6 +232,11 @@ fn root_of(description: &Description) -> Result<&Package> {
     root.ok_or_else(|| Error::internal("`dub describe` left out the root package"))
 }
 
+/// dub expands no variables in an outline, or when it describes a source library.
+fn in_package(folder: &Path, path: &Path) -> PathBuf {
+    folder.join(path.strip_prefix("$PACKAGE_DIR").unwrap_or(path))
+}
+
 fn has_tests(file: &Path) -> bool {
     Source::read(file).is_ok_and(|source| source.has_unittests())
 }
@@ -230,9 +245,7 @@ fn has_tests(file: &Path) -> bool {
 fn targets(description: &Description, root: &Package) -> (BTreeSet<Target>, BTreeSet<Target>) {
     let at = |package: &Package, file: &str| {
         let folder = package.path.canonicalize().unwrap_or_else(|_| package.path.clone());
-        // dub expands no variables when it describes a source library.
-        let below = &description.settings(package).target_path;
-        let path = folder.join(below.strip_prefix("$PACKAGE_DIR").unwrap_or(below)).join(file);
+        let path = in_package(&folder, &description.settings(package).target_path).join(file);
         Target { package: folder, path, is_program: false }
     };
     let test_binary = |config: &str| format!("{}-test-{config}", root.name.replace(['.', ':'], "-"));
