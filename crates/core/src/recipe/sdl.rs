@@ -59,7 +59,9 @@ fn plan_package(editor: &mut Editor, package: &Tag, indent: &str) {
             Step::Delete(span) => {
                 let line_start = text[..span.start].trim_end_matches([' ', '\t']);
                 let previous = without_last_line_end(line_start).unwrap_or(line_start);
-                let start = without_last_line_end(previous).unwrap_or(previous).len();
+                // Our own gap first: a carriage return of the user's before it is no part of a line end.
+                let before_gap = line_start.strip_suffix(&layout.line_end.repeat(2));
+                let start = before_gap.or(without_last_line_end(previous)).unwrap_or(previous).len();
                 editor.splices.push((start..span.end, String::new()));
             }
         }

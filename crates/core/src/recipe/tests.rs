@@ -59,6 +59,12 @@ fn a_change_of_line_ends_is_not_a_change_by_the_user() {
 }
 
 #[test]
+fn a_stray_carriage_return_comes_back() {
+    let text = "name \"shop\"\n\r\r\n";
+    assert_eq!(remove(Format::Sdl, &add(Format::Sdl, text)), text);
+}
+
+#[test]
 fn a_flaw_is_reported_with_its_place() {
     let deep_sdl = "a {\n".repeat(100_000);
     let deep_json = "[".repeat(100_000);
