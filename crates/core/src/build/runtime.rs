@@ -8,7 +8,6 @@ use object::{Object, ObjectSymbol};
 use crate::cache::{Key, Stamp};
 use crate::checker::{Instrumentation, Setup, Subject, Unit};
 use crate::error::{Error, OnPath, Result};
-use crate::exit::Exit;
 use crate::host::{Host, write_file};
 use crate::process::Command;
 use crate::sync::side_by_side;
@@ -32,7 +31,7 @@ impl Runtime {
     pub fn prepare(setup: &Setup, compiler: &Compiler, coverage: bool) -> Result<Self> {
         let instrumentation = setup.instrument(compiler)?;
         match Self::compile(setup, compiler, coverage, instrumentation.clone()) {
-            Err(misfit) if misfit.exit == Exit::Unavailable && !instrumentation.runtime.is_empty() => {
+            Err(misfit) if is_misfit(&misfit) && !instrumentation.runtime.is_empty() => {
                 let mut bare =
                     Instrumentation { runtime: vec![], units: vec![], link_flags: vec![], ..instrumentation };
                 let cause =
@@ -87,6 +86,15 @@ impl Runtime {
             objects,
         })
     }
+}
+
+/// Whether the compiler found fault with our source. A full disk is no reason to check less.
+fn is_misfit(error: &Error) -> bool {
+    let is_located = |line: &str| {
+        let mut places = [".d(", ".di(", ".d:", ".di:"].into_iter().filter_map(|mark| line.split_once(mark));
+        places.any(|(_, rest)| rest.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    error.detail.as_ref().is_some_and(|output| output.lines().any(is_located))
 }
 
 fn object(host: &Host, compiler: &Compiler, unit: &Unit) -> Result<(Key, PathBuf)> {
@@ -158,4 +166,18 @@ fn files_in<'a>(folder: &'a Dir) -> Vec<&'a File<'a>> {
         DirEntry::File(file) => vec![file],
     };
     folder.entries().iter().flat_map(files_of).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_error_in_our_source_means_that_the_hooks_do_not_fit() {
+        let said = |output: &str| is_misfit(&Error::unavailable("cannot compile").with_detail(output));
+        assert!(said("dubsan/leak.d(3): Error: undefined identifier `x`"));
+        assert!(said("dubsan/leak.d:3:1: error: undefined identifier 'x'"));
+        assert!(!said("Error: cannot write object file 'runtime.o': No space left on device"));
+        assert!(!said("dubsan/leak.d: fatal error: closing ccX.s: No space left on device"));
+    }
 }
