@@ -183,3 +183,14 @@ fn a_target_path_follows_the_environment() {
     package.run("OUT=second dub-isolate").exits(0);
     assert_eq!(package.read("second/shop"), "release");
 }
+
+#[test]
+fn a_temporary_folder_of_any_name_will_do() {
+    let package = Package::library(&newest(), "unittest {}\n");
+    for name in ["a:b", "it's \"new\"", "50%p,gdc"] {
+        package.write(format!("../{name}/keep"), "");
+        let mut command = package.command("dub-isolate --dub-arg --force");
+        let output = command.env("TMPDIR", package.root.join("..").join(name)).output().unwrap();
+        assert!(output.status.success(), "{name}: {output:?}");
+    }
+}

@@ -1,10 +1,12 @@
 //! What every stage needs from the machine: the cache, a scratch folder, and supervised processes.
 
 use std::fs::{self, DirBuilder, Permissions};
-use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{env, io};
+
+use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use crate::cache::Cache;
 use crate::error::{OnPath, Result};
@@ -20,11 +22,12 @@ pub struct Host {
 
 impl Host {
     pub fn open() -> Result<Self> {
+        let temporary = temporary_folder();
         let scratch = tempfile::Builder::new()
             .prefix("dub-sanitize-")
             .permissions(Permissions::from_mode(0o700))
-            .tempdir()
-            .on("make a scratch folder in", std::env::temp_dir())
+            .tempdir_in(&temporary)
+            .on("make a scratch folder in", &temporary)
             .map_err(|error| error.with_help("set TMPDIR to a folder that you can write to"))?;
         let supervisor = Supervisor::start(scratch.path())?;
         let scratch = scratch.keep();
@@ -46,6 +49,16 @@ impl Host {
         self.restore_scratch().and_then(|()| fs::create_dir(&folder)).on("create", &folder)?;
         Ok(folder)
     }
+}
+
+/// TMPDIR, unless it could not hold our programs, or its name would not survive PATH and dub's quoting.
+fn temporary_folder() -> PathBuf {
+    let fits = |folder: &PathBuf| {
+        folder.to_str().is_some_and(|name| !name.contains([':', '"', '\'', '\\', '\n']))
+            && !statvfs(folder).is_ok_and(|disk| disk.f_flag.contains(StatVfsMountFlags::NOEXEC))
+    };
+    let others = ["/tmp".into(), "/var/tmp".into()].into_iter().chain(env::home_dir());
+    [env::temp_dir()].into_iter().chain(others).find(fits).unwrap_or_else(env::temp_dir)
 }
 
 /// Writes a file, making its folder first.
