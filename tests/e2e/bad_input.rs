@@ -92,3 +92,12 @@ fn every_checker_catches_its_planted_defect() {
     let ran = Package::empty(&newest()).run("dub-sancaps").exits(0);
     ["halts", "MSan", "UBSan", "RTSan", "HWASan", "GWP-ASan"].iter().fold(ran, |ran, word| ran.says(word));
 }
+
+#[test]
+fn help_ends_with_examples() {
+    let package = Package::empty(&newest());
+    for command in ["dub-sanitize", "dub-sanitize init", "dub-valgrind", "dub-isolate", "dub-sancaps"] {
+        let help = package.run(&format!("{command} --help")).exits(0).says("Examples:").stdout;
+        assert!(help.lines().last().is_some_and(|line| line.starts_with("  ")), "{help}");
+    }
+}
