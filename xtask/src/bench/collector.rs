@@ -11,8 +11,8 @@ use super::lab::{Lab, Target};
 const CHECKED: &str = "dub-sanitize address -j1";
 const STOCK: &str = "dub-sanitize address -j1 --gc stock";
 
-const IMPORTS: &str = "import std.array, std.conv, std.json;";
-const LOOPS: [(&str, &str); 3] = [
+pub const IMPORTS: &str = "import std.array, std.conv, std.json;";
+pub const LOOPS: [(&str, &str); 3] = [
     ("appending", "foreach (_; 0 .. 2000) { int[] numbers; foreach (n; 0 .. 10_000) numbers ~= n; }"),
     (
         "associative array",

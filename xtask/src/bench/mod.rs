@@ -4,6 +4,7 @@ mod builds;
 mod collector;
 mod generate;
 mod lab;
+mod races;
 mod runs;
 
 use std::path::PathBuf;
@@ -39,5 +40,6 @@ pub fn run(options: &Options) -> Result<()> {
         builds::rows(&lab, name, &lab.package(&generate::application(modules))?)?;
     }
     collector::rows(&lab)?;
+    races::rows(&lab)?;
     runs::rows(&lab)
 }
