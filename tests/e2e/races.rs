@@ -52,6 +52,17 @@ fn gdc_is_silent_on_correct_programs_and_says_what_it_misses() {
 }
 
 #[test]
+fn druntimes_locks_order_nothing_when_the_program_has_the_same_atomics() {
+    let source = "import core.atomic, core.thread; __gshared int count; shared size_t word;
+        void use() { cas(&word, size_t(0), size_t(1)); atomicStore(word, atomicLoad(word)); atomicStore!(MemoryOrder.rel)(word, size_t(0)); }
+        unittest { inTurn({ count++; litter!Object; }, { litter!Object; count++; }); }
+        unittest { auto first = new Thread({ count++; }).start(); pause(100); inParallel({ count++; }); first.join(); }";
+    for toolchain in every_compiler() {
+        with_helpers(&toolchain, source).report("dub-sanitize thread").gives(&["cart:3 race", "cart:4 race"]);
+    }
+}
+
+#[test]
 fn the_choice_of_collector_changes_no_verdict() {
     let source = "import core.memory : GC; __gshared int count;
         unittest { thrice({ foreach (i; 0 .. 300) { auto a = new int[i + 1]; a[] = i; if (i % 100 == 0) GC.collect(); } }); }

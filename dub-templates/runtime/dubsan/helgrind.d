@@ -7,7 +7,8 @@ version (D_BetterC) {}
 else:
 
 import dubsan.common.hook : redirect;
-static import dubsan.grind.once, dubsan.grind.semaphores, dubsan.grind.threads, dubsan.grind.world, dubsan.races.hooks;
+static import dubsan.grind.once, dubsan.grind.semaphores, dubsan.grind.stacks, dubsan.grind.threads, dubsan.grind.world;
+static import dubsan.races.hooks;
 
 public import dubsan.races.hooks : verify;
 
@@ -16,7 +17,7 @@ private __gshared const(void)* kept;
 
 pragma(crt_constructor) extern (C) void dubsan_helgrind_start() nothrow @nogc
 {
-    redirect!(dubsan.grind.semaphores, dubsan.grind.threads, dubsan.grind.world);
+    redirect!(dubsan.grind.semaphores, dubsan.grind.stacks, dubsan.grind.threads, dubsan.grind.world);
     kept = &dubsan.grind.once.wrapInitOnce;
     dubsan.races.hooks.install();
 }

@@ -24,11 +24,11 @@ nothrow @nogc:
     bool ended() { return fiber.state == Fiber.State.TERM; }
 
     /// Moves a fiber that has not run yet to a stack of `size` bytes. If there is no room, it keeps its own.
-    void widen(size_t size)
+    void widen(alias map = mmap)(size_t size)
     {
         enum guard = 4096, noReserve = 0x4000;
         auto old = stack;
-        auto wide = mmap(null, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | noReserve, -1, 0);
+        auto wide = map(null, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | noReserve, -1, 0);
         if (wide is MAP_FAILED) return;
         mprotect(wide, guard, PROT_NONE);
         auto context = field!"m_ctxt"(fiber);
@@ -40,11 +40,11 @@ nothrow @nogc:
         munmap(old.ptr, old.length);
     }
 
-    /// Whether `markSeen` has been called for this stack. The mark is a size that is no multiple of a page.
+    /// Whether this stack is marked, by a size that is no multiple of a page as druntime's are.
     bool seen() { return stack.length % 4096 != 0; }
 
     /// ditto
-    void markSeen() { field!"m_size"(fiber) -= 64; }
+    void markSeen() { if (!seen) field!"m_size"(fiber) -= 16; }
 }
 
 alias Handler = void function(ref Entrance) nothrow @nogc;

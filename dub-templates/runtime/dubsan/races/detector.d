@@ -23,6 +23,20 @@ void exemptVariable(alias owner, string name)()
     exempt((cast(void*) &variable)[0 .. variable.sizeof]);
 }
 
+/// Runs `action` so that its atomics order nothing. GDC does not inline `core.atomic`, so druntime and our own code
+/// call the program's instrumented instances wherever it has the same ones.
+void unordered(scope void delegate() nothrow @nogc action)
+{
+    version (GNU) version (DubSan_thread)
+    {
+        import dubsan.tsan.annotations : AnnotateIgnoreSyncBegin, AnnotateIgnoreSyncEnd;
+
+        AnnotateIgnoreSyncBegin(null, 0);
+        scope (exit) AnnotateIgnoreSyncEnd(null, 0);
+    }
+    action();
+}
+
 /// Stops checking this thread's accesses until the matching `reveal`. Calls nest.
 void hide()
 {

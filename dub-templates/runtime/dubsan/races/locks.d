@@ -66,9 +66,11 @@ nothrow @nogc:
         hide();
         runtimeLocksAreHidden = true;
         const size_t self = pthread_self();
-        if (atomicLoad(owner) != self)
-            while (!cas(&owner, size_t(0), self))
-                sched_yield();
+        unordered({
+            if (atomicLoad(owner) != self)
+                while (!cas(&owner, size_t(0), self))
+                    sched_yield();
+        });
         depth++;
         return 0;
     }
@@ -76,7 +78,7 @@ nothrow @nogc:
     int unlock()
     {
         if (--depth == 0)
-            atomicStore(owner, size_t(0));
+            unordered({ atomicStore(owner, size_t(0)); });
         reveal();
         return 0;
     }

@@ -11,7 +11,7 @@ nothrow @nogc:
 pragma(mangle, "__wrap_" ~ SpinLock.lock.mangleof) extern (C) void lock(void* spinLock)
 {
     if (hidden)
-        return original!lock(spinLock);
+        return unordered({ original!lock(spinLock); });
     exempt(spinLock[0 .. size_t.sizeof]);
     original!lock(spinLock);
     acquire(spinLock);
@@ -19,7 +19,8 @@ pragma(mangle, "__wrap_" ~ SpinLock.lock.mangleof) extern (C) void lock(void* sp
 
 pragma(mangle, "__wrap_" ~ SpinLock.unlock.mangleof) extern (C) void unlock(void* spinLock)
 {
-    if (!hidden)
-        release(spinLock);
+    if (hidden)
+        return unordered({ original!unlock(spinLock); });
+    release(spinLock);
     original!unlock(spinLock);
 }

@@ -8,6 +8,9 @@ extern (C)
     pragma(mangle, "__tsan_release") void release(const void* tag);
     pragma(mangle, "__tsan_acquire") void acquire(const void* tag);
 
+    void AnnotateIgnoreSyncBegin(const(char)* file, int line);
+    void AnnotateIgnoreSyncEnd(const(char)* file, int line);
+
     /// TSan keeps a call stack of its own for each thread, made of the addresses that instrumented code gives it.
     pragma(mangle, "__tsan_func_entry") void pushFrame(const void* returnAddress);
     /// ditto

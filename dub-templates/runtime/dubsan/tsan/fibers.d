@@ -47,6 +47,7 @@ alias Frame = void*;
 enum size_t searchedWords = 70_000, stride = 256, unknown = size_t.max;
 
 extern (C) Frame** __tsan_get_current_fiber();
+extern (C) void* syscall(long number, ...);
 
 __gshared size_t topIndex = unknown;
 __gshared bool switched;
@@ -92,13 +93,21 @@ void leave(ref Entrance exit)
         pushFrame(frame);
 }
 
+/// For so large a mapping, TSan's `mmap` would split those of its shadow, and a process may have only some 65,000.
+public void* mapUnseen(void* address, size_t size, long protection, long flags, long file, long offset)
+{
+    enum long mmapCall = 9;
+    return syscall(mmapCall, address, size, protection, flags, file, offset);
+}
+
 /// Instrumented frames are larger, and TSan writes its reports on the stack that raced.
 void makeRoom(ref Entrance entrance)
 {
-    enum growth = 4, reportRoom = 128 * 1024;
+    // `munmap` makes TSan forget whole pages only, so the odd bytes that mark the stack hold no variable.
+    enum growth = 4, reportRoom = 128 * 1024, mark = 16;
     auto threadList = cast(Mutex) __traits(getMember, ThreadBase, "_slock").ptr;
     threadList.lock_nothrow(); // no collection may find the stack half moved
-    entrance.widen(entrance.stack.length * growth + reportRoom);
-    entrance.markSeen();
+    entrance.widen!mapUnseen(entrance.stack.length * growth + reportRoom + mark);
+    entrance.markSeen(); // if there was no room: a fiber that has run cannot move
     threadList.unlock_nothrow();
 }
