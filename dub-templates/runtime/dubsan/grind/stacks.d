@@ -14,7 +14,9 @@ extern (C) int __wrap_pthread_create(void* thread, void* attributes, Routine rou
     if (!start)
         return EAGAIN;
     *start = Start(routine, argument);
+    hide(); // it gives the variables their first values
     const error = original!__wrap_pthread_create(thread, attributes, &startAfresh, start);
+    reveal();
     if (error)
         free(start);
     return error;

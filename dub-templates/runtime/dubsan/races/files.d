@@ -12,7 +12,8 @@ extern (C):
 
 pragma(mangle, "__wrap_" ~ File.__dtor.mangleof) void destruct(void* file) { unchecked!destruct(file); }
 pragma(mangle, "__wrap_" ~ File.detach.mangleof) void detach(void* file) { unchecked!detach(file); }
-pragma(mangle, "__wrap_" ~ File.opAssign.mangleof) void* assign(void* file, void* from) { return unchecked!assign(file, from); }
+pragma(mangle, "__wrap_" ~ File.opAssign.mangleof)
+void* assign(void* file, void* from) { return unchecked!assign(file, from); }
 
 private extern (D) auto unchecked(alias wrapper, Args...)(Args args)
 {

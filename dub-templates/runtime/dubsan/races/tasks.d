@@ -21,13 +21,15 @@ enum statusIsAnnotated = is(typeof(symbolOf!"atomicSetUbyte" ~ symbolOf!"atomicR
 static if (statusIsAnnotated):
 nothrow @nogc:
 
-pragma(mangle, "__override_" ~ symbolOf!"atomicSetUbyte") void setStatus(ref shared ubyte status, ubyte value)
+pragma(mangle, "__override_" ~ symbolOf!"atomicSetUbyte")
+void setStatus(ref shared ubyte status, ubyte value)
 {
     release(tagOf(status));
     atomicStore(status, value);
 }
 
-pragma(mangle, "__override_" ~ symbolOf!"atomicReadUbyte") ubyte readStatus(ref shared ubyte status)
+pragma(mangle, "__override_" ~ symbolOf!"atomicReadUbyte")
+ubyte readStatus(ref shared ubyte status)
 {
     const tag = tagOf(status);
     const value = atomicLoad(status);
@@ -35,7 +37,8 @@ pragma(mangle, "__override_" ~ symbolOf!"atomicReadUbyte") ubyte readStatus(ref 
     return value;
 }
 
-pragma(mangle, "__override_" ~ symbolOf!"atomicCasUbyte") bool swapStatus(ref shared ubyte status, ubyte expected, ubyte value)
+pragma(mangle, "__override_" ~ symbolOf!"atomicCasUbyte")
+bool swapStatus(ref shared ubyte status, ubyte expected, ubyte value)
 {
     const tag = tagOf(status);
     release(tag);

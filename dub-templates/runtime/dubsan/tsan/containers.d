@@ -9,7 +9,8 @@ module dubsan.tsan.containers;
 
 import dubsan.tsan.callers;
 
-static foreach (name; ["_aaInX", "_aaGetRvalueX", "_aaLen", "_aaKeys", "_aaValues", "_aaRange", "_aaApply", "_aaApply2"])
+static foreach (name; ["_aaInX", "_aaGetRvalueX", "_aaLen", "_aaKeys", "_aaValues", "_aaRange",
+        "_aaApply", "_aaApply2"])
     mixin(wrapper(name, "readsTable"));
 static foreach (name; ["_aaDelX", "_aaClear"])
     mixin(wrapper(name, "changesTable"));

@@ -18,8 +18,10 @@ import dubsan.tsan.annotations : popFrame, pushFrame;
 void prepare() nothrow @nogc
 {
     auto state = __tsan_get_current_fiber();
-    for (size_t start; start < searchedWords && topIndex == unknown && isMapped(state + start + stride); start += stride)
+    for (size_t start; start < searchedWords && topIndex == unknown; start += stride)
     {
+        if (!isMapped(state + start + stride))
+            return;
         Frame*[stride] before = void;
         foreach (i, ref word; before)
             word = cast(Frame*) volatileLoad(cast(size_t*) &state[start + i]); // a memcpy would be checked

@@ -89,7 +89,8 @@ nothrow @nogc:
     bool read(void* report, size_t index)
     {
         int unused;
-        return __tsan_get_report_mop(report, index, &unused, &address, &unused, &unused, &unused, stack.ptr, stack.length) != 0;
+        return __tsan_get_report_mop(report, index, &unused, &address, &unused, &unused, &unused,
+            stack.ptr, stack.length) != 0;
     }
 
     bool inFinalizer() const
@@ -112,7 +113,8 @@ Summary summaryOf(void* report) @trusted
     Summary it;
     int unused;
     void* sleep;
-    __tsan_get_report_data(report, &it.kind, &unused, &unused, &it.accesses, &it.locations, &unused, &unused, &unused, &sleep, 1);
+    __tsan_get_report_data(report, &it.kind, &unused, &unused, &it.accesses, &it.locations,
+        &unused, &unused, &unused, &sleep, 1);
     return it;
 }
 

@@ -22,7 +22,8 @@ void prepare()
 {
     mainThread = pthread_self();
     auto libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
-    static foreach (name; ["sigaction", "pthread_kill", "sem_post", "sigfillset", "sigsuspend", "pthread_setcancelstate"])
+    static foreach (name; ["sigaction", "pthread_kill", "sem_post", "sigfillset", "sigsuspend",
+            "pthread_setcancelstate"])
         *cast(void**) &inLibc!(mixin("__wrap_", name)) = dlsym(libc, name);
 }
 
@@ -73,7 +74,10 @@ int __wrap_pthread_kill(pthread_t thread, int signal)
 int __wrap_sem_post(void* semaphore) { return unlessStopped!__wrap_sem_post(semaphore); }
 int __wrap_sigfillset(void* set) { return unlessStopped!__wrap_sigfillset(set); }
 int __wrap_sigsuspend(void* mask) { return unlessStopped!__wrap_sigsuspend(mask); }
-int __wrap_pthread_setcancelstate(int state, int* old) { return unlessStopped!__wrap_pthread_setcancelstate(state, old); }
+int __wrap_pthread_setcancelstate(int state, int* old)
+{
+    return unlessStopped!__wrap_pthread_setcancelstate(state, old);
+}
 
 /// GDC 12's druntime detaches the main thread at exit, which TSan dies of.
 int __wrap_pthread_detach(pthread_t thread)
