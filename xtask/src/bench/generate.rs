@@ -40,9 +40,10 @@ struct Table(Row)
         rows ~= row;
     }
 
-    Row[] where(alias test)() { return rows.filter!test.array; }
     ref Row opIndex(string name) { return rows[index[name]]; }
 }
+
+Row[] where(alias test, Row)(Table!Row table) { return table.rows.filter!test.array; }
 
 long checksum(const(char)[] text)
 {

@@ -4,7 +4,7 @@
 //! lose the tests in templates, so one call still sees every module, but stops at bitcode. Further calls turn
 //! the bitcode into objects as it appears, and those are cached by its content.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, mpsc};
 use std::{fs, io};
@@ -99,7 +99,7 @@ impl<'a> Pieces<'a> {
         let file = self.folder.join("arguments");
         fs::write(&file, Arguments(words).encode(Family::Ldc))?;
         let front_end =
-            duct::cmd!(&self.compiler.path, format!("@{}", file.display())).unchecked().reader()?;
+            duct::cmd!(&self.compiler.path, format!("@{}", file.display())).stderr_capture().unchecked().reader()?;
 
         let (mut piece, mut current) = (Piece::default(), None::<PathBuf>);
         // With -v, the compiler names each module as it starts on it, by when the one before is on disk.
@@ -113,13 +113,14 @@ impl<'a> Pieces<'a> {
                 ready(std::mem::replace(&mut piece, next));
             }
         }
-        match front_end.try_wait()?.and_then(|output| output.status.code()) {
-            Some(0) => {
-                piece.add(current.ok_or(io::ErrorKind::NotFound)?).map(|()| ready(piece)).map(|()| true)
-            }
-            Some(1) if current.is_none() => Ok(false),
-            _ => Err(io::Error::other("the compiler failed while writing bitcode")),
+        let output = front_end.try_wait()?.ok_or(io::ErrorKind::WouldBlock)?;
+        match current {
+            Some(last) if output.status.success() => piece.add(last).map(|()| ready(piece))?,
+            // Errors in the source would be the same in one piece. Any other failure may not be.
+            None if output.status.code() == Some(1) => {}
+            _ => return Err(io::Error::other("the compiler failed while writing bitcode")),
         }
+        io::stderr().write_all(&output.stderr).map(|()| output.status.success())
     }
 
     fn object(&self, piece: &Piece) -> io::Result<(usize, PathBuf)> {
