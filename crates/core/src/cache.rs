@@ -7,7 +7,7 @@ use std::fs::{self, DirBuilder, File};
 use std::hash::Hash;
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, fmt, io};
 
@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use crate::error::Result;
+use crate::error::{OnPath, Result};
 
 /// Past this many bytes, the entries that were used longest ago go.
 const SIZE_LIMIT: u64 = 1 << 30;
@@ -126,6 +126,14 @@ impl Cache {
         // Pruning lists the folder. Doing it by chance, in proportion to what is added, keeps that cheap.
         if fastrand::u64(..SIZE_LIMIT / 32) < bytes.len() as u64 + 4096 {
             self.prune(SIZE_LIMIT);
+        }
+    }
+
+    /// Puts the file that is known by `key` at `path`, where `make` writes it if there is none.
+    pub fn provide(&self, key: Key, path: &Path, make: impl FnOnce() -> Result<()>) -> Result<()> {
+        match self.get(key) {
+            Some(bytes) => fs::write(path, bytes).on("write", path),
+            None => make().and_then(|()| fs::read(path).on("read", path)).map(|bytes| self.put(key, &bytes)),
         }
     }
 

@@ -36,7 +36,7 @@ pub fn run(options: &Options) -> Result<()> {
         collector::suite_row(&lab, &name, package)?;
         return builds::rows(&lab, &name, package);
     }
-    for (name, modules) in [("small", 6), ("large", 60)] {
+    for (name, modules) in [("small", 6), ("large", 30)] {
         builds::rows(&lab, name, &lab.package(&generate::application(modules))?)?;
     }
     collector::rows(&lab)?;

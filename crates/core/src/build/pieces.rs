@@ -11,6 +11,7 @@ use std::{fs, io};
 
 use super::arguments::Arguments;
 use crate::cache::{Cache, Key};
+use crate::error::OnPath;
 use crate::sync::{cores, lock, side_by_side};
 use crate::toolchain::{Compiler, Family};
 
@@ -98,8 +99,10 @@ impl<'a> Pieces<'a> {
         ]);
         let file = self.folder.join("arguments");
         fs::write(&file, Arguments(words).encode(Family::Ldc))?;
-        let front_end =
-            duct::cmd!(&self.compiler.path, format!("@{}", file.display())).stderr_capture().unchecked().reader()?;
+        let front_end = duct::cmd!(&self.compiler.path, format!("@{}", file.display()))
+            .stderr_capture()
+            .unchecked()
+            .reader()?;
 
         let (mut piece, mut current) = (Piece::default(), None::<PathBuf>);
         // With -v, the compiler names each module as it starts on it, by when the one before is on disk.
@@ -126,18 +129,21 @@ impl<'a> Pieces<'a> {
     fn object(&self, piece: &Piece) -> io::Result<(usize, PathBuf)> {
         let key = Key::of(("piece", self.compiler.identity, &self.back_end_flags, &piece.contents));
         let path = self.folder.join(format!("{}.o", piece.number));
-        if let Some(bytes) = self.cache.get(key) {
-            fs::write(&path, bytes)?;
-        } else {
+        let make = || {
             let flags = ["-c", "-betterC", "--disable-verify", "empty.d", &self.compiler.output_flag(&path)]
                 .map(PathBuf::from);
             let words = flags
                 .into_iter()
                 .chain(self.back_end_flags.iter().map(PathBuf::from))
                 .chain(piece.files.clone());
-            duct::cmd(&self.compiler.path, words).dir(&self.folder).stderr_null().run()?;
-            self.cache.put(key, &fs::read(&path)?);
-        }
+            duct::cmd(&self.compiler.path, words)
+                .dir(&self.folder)
+                .stderr_null()
+                .run()
+                .map(drop)
+                .on("generate", &path)
+        };
+        self.cache.provide(key, &path, make).map_err(io::Error::other)?;
         Ok((piece.number, path))
     }
 }

@@ -76,8 +76,10 @@ impl Runtime {
                 .link_flags
                 .extend(hooks_in(object)?.iter().map(|flag| compiler.linker_flag(flag)));
         }
-        for (_, object) in units.iter().zip(&mut objects).filter(|(unit, _)| unit.replaces_library_code()) {
-            *object = archive(setup.host, object)?;
+        for ((unit, object), key) in units.iter().zip(&mut objects).zip(&keys) {
+            if unit.replaces_library_code() {
+                *object = archive(setup.host, object, *key)?;
+            }
         }
         Ok(Self {
             key: Key::of((keys, &instrumentation)),
@@ -111,23 +113,18 @@ fn object(host: &Host, compiler: &Compiler, unit: &Unit) -> Result<(Key, PathBuf
     ));
     let folder = host.new_folder("runtime")?;
     let path = folder.join("runtime.o");
-    if let Some(bytes) = host.cache.get(key) {
-        return write_file(&path, bytes).map(|()| (key, path));
-    }
-
-    contents.iter().try_for_each(|(name, text)| write_file(&folder.join(name), text))?;
-    let wanted = |name: &&Path| unit.sources.iter().any(|source| name.starts_with(source));
-    let ours = all.iter().map(|file| file.path()).filter(wanted);
-    let command =
-        compiler.command().in_folder(&folder).args(flags).args(&unit.flags).args(ours).args(foreign);
-    let output = host.supervisor.capture(&command.arg(compiler.output_flag(&path)))?;
-    if !output.status.success() {
-        return Err(Error::unavailable(format!("{compiler} cannot compile the dub-sanitize runtime"))
-            .with_detail(output.text())
-            .with_help("use LDC 1.30, GDC 12, DMD 2.100 or later"));
-    }
-    host.cache.put(key, &std::fs::read(&path).on("read", &path)?);
-    Ok((key, path))
+    let make = || {
+        contents.iter().try_for_each(|(name, text)| write_file(&folder.join(name), text))?;
+        let wanted = |name: &&Path| unit.sources.iter().any(|source| name.starts_with(source));
+        let ours = all.iter().map(|file| file.path()).filter(wanted);
+        let command =
+            compiler.command().in_folder(&folder).args(flags).args(&unit.flags).args(ours).args(foreign);
+        tool(host, &command.arg(compiler.output_flag(&path)), || {
+            format!("{compiler} cannot compile the dub-sanitize runtime")
+        })
+        .map_err(|error| error.with_help("use LDC 1.30, GDC 12, DMD 2.100 or later"))
+    };
+    host.cache.provide(key, &path, make).map(|()| (key, path))
 }
 
 /// The linker flags that put the hooks in `object` in place: see `dubsan/common/hook.d`.
@@ -143,13 +140,23 @@ fn hooks_in(object: &Path) -> Result<Vec<String>> {
 }
 
 /// From an archive, the linker takes a module only if the program uses it and has no copy of its own.
-fn archive(host: &Host, object: &Path) -> Result<PathBuf> {
+fn archive(host: &Host, object: &Path, key: Key) -> Result<PathBuf> {
     let path = object.with_extension("a");
-    let output = host.supervisor.capture(&Command::new("ar").arg("rcs").arg(&path).arg(object))?;
+    let make = || {
+        tool(host, &Command::new("ar").arg("rcs").arg(&path).arg(object), || {
+            format!("ar cannot write {}", path.display())
+        })
+    };
+    host.cache.provide(Key::of(("archive", key)), &path, make).map(|()| path)
+}
+
+fn tool(host: &Host, command: &Command, failure: impl FnOnce() -> String) -> Result<()> {
+    let output = host.supervisor.capture(command)?;
     if output.status.success() {
-        return Ok(path);
+        Ok(())
+    } else {
+        Err(Error::unavailable(failure()).with_detail(output.text()))
     }
-    Err(Error::unavailable(format!("ar cannot write {}", path.display())).with_detail(output.text()))
 }
 
 fn usual_flags(family: Family) -> &'static [&'static str] {

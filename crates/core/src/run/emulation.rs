@@ -29,7 +29,10 @@ impl<'a> Emulation<'a> {
         let pool = |command: Command| -> Result<Pool> {
             let (program, folder) = (run.program.program.clone(), host.new_folder("rerun")?);
             let (engine, streams, patience) = (Engine::Native, Streams::Captured, Some(watch_limit));
-            Ok(Pool::new(host, Recipe { command, program, engine, folder, streams, patience }))
+            Ok(Pool::new(
+                host,
+                Recipe { command, program, engine, folder, streams, patience, forks_ahead: false },
+            ))
         };
         Ok(Some(Self { emulated: pool(emulated)?, native: pool(native)?, watch_limit }))
     }

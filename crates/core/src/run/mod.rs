@@ -8,6 +8,7 @@ mod pool;
 mod process;
 mod reports;
 mod schedule;
+mod server;
 mod whole;
 
 use std::time::Duration;
@@ -89,6 +90,7 @@ impl<'a> Run<'a> {
         let patience = (streams == Streams::Captured).then(|| patience(&setup, scheduling));
         let recipe = Recipe {
             command: launch.command,
+            forks_ahead: scheduling.isolate,
             program: program.program.clone(),
             engine,
             folder,

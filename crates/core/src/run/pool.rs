@@ -3,24 +3,24 @@
 //! The binary starts once, as the server, and workers are forks of it. Where a fork would be no faithful
 //! copy, each worker is started afresh instead.
 
-use std::os::unix::process::ExitStatusExt;
+use std::fs;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Mutex;
 use std::time::Duration;
-use std::{fs, io};
 
 use rustix::process::Pid;
 
 use super::observation::{Ending, Observation};
 use super::process::{Handle, Process, Startup, Watch};
 use super::reports::Reports;
+use super::server::Server;
 use crate::checker::Engine;
 use crate::error::{Error, OnPath, Result};
 use crate::exit::Exit;
 use crate::finding::{Category, Finding};
 use crate::host::Host;
-use crate::process::protocol::{Message, Order};
+use crate::process::protocol::Order;
 use crate::process::{Command, Port};
 use crate::sync::lock;
 
@@ -43,13 +43,15 @@ pub struct Recipe {
     pub streams: Streams,
     /// For module constructors, and for the server's answers.
     pub patience: Option<Duration>,
+    /// Whether to fork the next worker while the last one runs. A fork costs more than most tests.
+    pub forks_ahead: bool,
 }
 
 pub struct Pool<'a> {
     host: &'a Host,
     recipe: Recipe,
     reports: Reports,
-    server: Mutex<Option<Process<'a>>>,
+    server: Mutex<Option<Server<'a>>>,
     spare_ports: Mutex<Vec<Port>>,
     /// Findings that belong to no order.
     strays: Mutex<Vec<Finding>>,
@@ -72,7 +74,7 @@ impl<'a> Pool<'a> {
     pub fn start(&self, watch: Watch) -> Result<(Startup, Observation)> {
         let mut server = Some(self.spawn()?);
         let (startup, seen) = self.observe(&mut server, watch)?;
-        *lock(&self.server) = server;
+        *lock(&self.server) = server.map(|process| self.serve(process));
         Ok((startup, seen))
     }
 
@@ -100,7 +102,7 @@ impl<'a> Pool<'a> {
 
     /// Ends the server, and returns the findings that no order has claimed.
     pub fn close(&self) -> Result<Vec<Finding>> {
-        let mut server = lock(&self.server).take();
+        let mut server = lock(&self.server).take().map(|server| server.process);
         self.retire(&mut server)?;
         let rest = self.restore_folder().and_then(|()| self.reports.take_rest())?;
         let mut strays = std::mem::take(&mut *lock(&self.strays));
@@ -147,17 +149,22 @@ impl<'a> Pool<'a> {
         for _ in 0..2 {
             let mut server = match slot.take() {
                 Some(server) => server,
-                None => self.restart()?,
+                None => self.serve(self.restart()?),
             };
-            if in_place || !server.startup.forkable {
-                if self.ask(&mut server, Order::Work)? == Some(Message::Working) {
-                    return Ok(server);
+            if in_place || !server.process.startup.forkable {
+                if server.put_to_work()? {
+                    return Ok(server.process);
                 }
-            } else if let Some(worker) = self.fork(&mut server)? {
-                *slot = Some(server);
+            } else if let Some(worker) =
+                server.order_worker(|| self.port()).and_then(|()| server.take_worker())?
+            {
+                let server = slot.insert(server);
+                if self.recipe.forks_ahead {
+                    server.order_worker(|| self.port())?;
+                }
                 return Ok(worker);
             }
-            self.retire(&mut Some(server))?;
+            self.retire(&mut Some(server.process))?;
         }
         Err(Error::unavailable(format!(
             "{} dies whenever it is asked for a worker",
@@ -191,21 +198,6 @@ impl<'a> Pool<'a> {
         Ok(Process { handle: Handle::Started(child.into()), port, reports: 0, startup: Startup::default() })
     }
 
-    fn fork(&self, server: &mut Process) -> Result<Option<Process<'a>>> {
-        let port = self.port()?;
-        match self.ask(server, Order::Fork(port.folder()))? {
-            Some(Message::Forked(pid)) => {
-                let handle = Handle::Forked(self.host.supervisor.adopt(pid)?);
-                let startup = Startup { answered: true, ..Startup::default() };
-                Ok(Some(Process { handle, port, reports: server.reports, startup }))
-            }
-            Some(Message::Unforked(cause)) => {
-                Err(io::Error::from_raw_os_error(cause)).on("fork", &self.recipe.program)
-            }
-            _ => Ok(None),
-        }
-    }
-
     /// Kills a process if it lives, and returns its wait status if there is anyone to tell it.
     fn end(&self, Process { handle, mut port, .. }: Process) -> Result<Option<ExitStatus>> {
         let status = match handle {
@@ -225,16 +217,13 @@ impl<'a> Pool<'a> {
 
     fn reap(&self, worker: Pid) -> Result<Option<ExitStatus>> {
         let mut slot = lock(&self.server);
-        let Some(server) = slot.as_mut() else { return Ok(None) };
-        match self.ask(server, Order::Reap(worker))? {
-            Some(Message::Reaped(status)) => Ok(Some(ExitStatus::from_raw(status))),
-            _ => self.retire(&mut slot.take()).map(|()| None),
-        }
+        let status = slot.as_mut().map(|server| server.reap(worker)).transpose()?.flatten();
+        self.retire(&mut slot.take_if(|_| status.is_none()).map(|server| server.process))?;
+        Ok(status)
     }
 
-    fn ask(&self, server: &mut Process, order: Order) -> Result<Option<Message>> {
-        server.port.send(order)?;
-        server.answer(self.recipe.patience.unwrap_or(Duration::MAX))
+    fn serve(&self, process: Process<'a>) -> Server<'a> {
+        Server::new(process, &self.host.supervisor, self.recipe.patience)
     }
 
     fn port(&self) -> Result<Port> {

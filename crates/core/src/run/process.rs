@@ -121,12 +121,4 @@ impl Process<'_> {
         (seen.output, seen.duration) = (output.text(), started.elapsed());
         Ok((seen, children))
     }
-
-    /// The server's answer to an order, or `None` if it has died or a test has stopped it.
-    pub fn answer(&mut self, limit: Duration) -> Result<Option<Message>> {
-        match self.port.next(self.handle.group(), Instant::now().checked_add(limit), &mut |_| {})? {
-            Event::Message(message) => Ok(Some(message)),
-            Event::Gone | Event::Late => Ok(None),
-        }
-    }
 }

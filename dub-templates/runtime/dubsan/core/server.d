@@ -19,9 +19,9 @@ Sequel serve(bool hasOwnRunner)
     const forkable = forkIsSafe; // first, since a checker that warns opens its report
     void delegate(const(char)[]) nothrow @nogc unchecked = (what) { send("unchecked", what); };
     callChecker!"verify"(unchecked);
-    callChecker!"checkLeaks"(false);
     watchEndings();
     saveCoverage();
+    callChecker!"checkLeaks"(false); // last, or each worker would look again at what we allocated
     fflush(null); // or each fork would print what constructors left in a buffer
     send("ready", forkable, hasOwnRunner, reportCount);
 
