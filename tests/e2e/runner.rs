@@ -59,6 +59,20 @@ fn one_worker_keeps_dubs_order_and_a_failure_for_lack_of_it_says_so() {
 }
 
 #[test]
+fn an_accepted_leak_does_not_cost_later_tests_their_state() {
+    let source = "import core.stdc.stdlib; int ready;
+unittest { ready = 1; *cast(int*) malloc(4) = 1; }
+unittest { assert(ready); }
+unittest { *cast(long*) malloc(8) = 1; }
+";
+    for command in ["dub-sanitize address", "dub-valgrind memcheck"] {
+        let package = Package::library(&newest(), source);
+        package.run(&format!("{command} cart:2 --accept")).exits(0);
+        package.report(command).gives(&["cart:2 passed", "cart:3 passed", "cart:4 leak"]);
+    }
+}
+
+#[test]
 fn constructors_that_start_threads_or_hold_a_lock_get_a_process_each() {
     let source = "import core.thread, core.atomic, std.stdio;
 shared int beats; File held;

@@ -138,6 +138,10 @@ impl<'a> Scheduler<'_, 'a> {
         judge::breakdown(run.judge.checker, &seen).into_iter().for_each(|error| run.observer.error(error));
         let only_threw = seen.only_threw();
         let mut result = run.judge.verdict(test, seen, expected);
+        // Leaks that do not count leave the worker fit, so accepting one costs later tests no state.
+        if !result.findings.is_empty() {
+            run.pool.retire(&mut seat.worker)?;
+        }
         if let Some(emulation) =
             self.emulation.as_ref().filter(|_| only_threw && result.status == Status::Failed)
         {
@@ -164,7 +168,9 @@ impl<'a> Scheduler<'_, 'a> {
             let order = Order::Run(job.case.entry);
             let seen =
                 run.watch_test(&job.case.test, 1, |watch| pool.perform(&mut seat.worker, order, watch))?;
-            if run.scheduling.isolate || !seen.findings.is_empty() {
+            if run.scheduling.isolate
+                || seen.findings.iter().any(|finding| finding.category != Category::Leak)
+            {
                 pool.retire(&mut seat.worker)?;
             }
             Ok(seen)
