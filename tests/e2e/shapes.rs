@@ -349,7 +349,8 @@ fn a_main_files_constructor_stays_out_of_the_other_tests() {
         let package = package(&toolchain, "")
             .with("source/cart.d", "__gshared bool open;\nunittest { assert(!open); }\n")
             .with("source/app.d", "import cart; void main() {}\nshared static this() { open = true; }\nunittest { assert(open); }\n");
-        package.report("dub-isolate").exits(0).gives(&["app:3 passed", "cart:2 passed"]);
+        package.report("dub-isolate -b unittest-cov").exits(0).gives(&["app:3 passed", "cart:2 passed"]);
+        assert!(package.read("source-cart.lst").contains("100% covered"));
     }
 }
 

@@ -1,11 +1,12 @@
 //! What every stage needs from the machine: the cache, a scratch folder, and supervised processes.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, io};
 
+use memmap2::Mmap;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use crate::cache::Cache;
@@ -67,4 +68,10 @@ pub fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
         .map_or(Ok(()), fs::create_dir_all)
         .and_then(|()| fs::write(path, contents))
         .on("write", path)
+}
+
+/// Reads a built file, as far as it is used.
+pub fn map_file(path: &Path) -> Result<Mmap> {
+    // SAFETY: linkers and dub replace a binary rather than write into it.
+    File::open(path).and_then(|file| unsafe { Mmap::map(&file) }).on("read", path)
 }

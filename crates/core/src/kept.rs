@@ -11,6 +11,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::error::{OnPath, Result};
+use crate::host::map_file;
 use crate::process::protocol::LAUNCH_VARIABLE;
 
 /// A file that dub is about to replace.
@@ -119,7 +120,7 @@ impl Target {
     fn is_the_users(&self) -> bool {
         // Every program of ours holds that name, even if it is stripped.
         let marks = if self.is_program { &[LAUNCH_VARIABLE][..] } else { &["__asan_", "__tsan_"] };
-        let Ok(bytes) = fs::read(&self.path) else { return false };
+        let Ok(bytes) = map_file(&self.path) else { return false };
         // A kill or a full disk stops dub in the middle of a copy.
         let is_cut_short =
             bytes.is_empty() || bytes.starts_with(b"\x7fELF") && object::File::parse(&*bytes).is_err();

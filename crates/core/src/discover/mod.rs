@@ -7,17 +7,16 @@ mod code;
 mod naming;
 mod runner;
 
-use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use memmap2::Mmap;
 pub use naming::Namer;
 pub use runner::Runner;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{Cache, Key, Stamp};
-use crate::error::{Error, OnPath, Result};
+use crate::error::{Error, Result};
+use crate::host::map_file;
 use crate::process::protocol::{Entry, Module};
 use crate::symbolize::Symbolizer;
 use crate::test::Test;
@@ -53,7 +52,7 @@ pub struct Binary<'a> {
 
 pub fn discover(cache: &Cache, binary: &Binary, symbolizer: &mut Symbolizer) -> Result<Discovery> {
     cache.remember(Key::of(("tests", Stamp::of(binary.path), binary)), || {
-        let data = map(binary.path)?;
+        let data = map_file(binary.path)?;
         let code = parse(&data, binary.path)?;
         if let Some(proof) = binary.proof.filter(|proof| !code.mentions(proof)) {
             return Err(Error::unavailable(format!(
@@ -79,17 +78,12 @@ pub fn discover(cache: &Cache, binary: &Binary, symbolizer: &mut Symbolizer) -> 
 
 /// Fails for a script, whose interpreter a checker would check in its place.
 pub fn check_is_program(path: &Path) -> Result<()> {
-    parse(&map(path)?, path).map(drop)
+    parse(&map_file(path)?, path).map(drop)
 }
 
 /// False for a program whose `main` is `extern (C)`.
 pub fn has_d_main(path: &Path) -> Result<bool> {
-    Ok(parse(&map(path)?, path)?.mentions("_Dmain"))
-}
-
-fn map(path: &Path) -> Result<Mmap> {
-    // SAFETY: linkers and dub replace a binary rather than write into it.
-    File::open(path).and_then(|file| unsafe { Mmap::map(&file) }).on("read", path)
+    Ok(parse(&map_file(path)?, path)?.mentions("_Dmain"))
 }
 
 fn parse<'a>(data: &'a [u8], path: &Path) -> Result<Code<'a>> {

@@ -105,14 +105,20 @@ impl Suite {
             let is_left_out = request.single.is_none()
                 && description.settings(root_of(&description)?).main_source_file != Path::new("");
             if is_left_out && Source::read(&file).is_ok_and(|source| source.acts_without_import()) {
-                return Ok(vec![dub_test()?, Self { only_file: Some(file), ..program }]);
+                return Ok(dub_test()?.and(Some(Self { only_file: Some(file), ..program })));
             }
             return Ok(vec![program]);
         }
         let program =
             outline.program_configuration(family).filter(|_| request.config.is_none() && !is_program);
         let main_files = program.map(|program| planner.main_file_suite(program, &description)).transpose()?;
-        Ok([dub_test()?].into_iter().chain(main_files.flatten()).collect())
+        Ok(dub_test()?.and(main_files.flatten()))
+    }
+
+    /// Each suite replaces the coverage files of the one before, and those of `dub test` must be left.
+    fn and(self, main_files: Option<Self>) -> Vec<Self> {
+        let suites = if self.coverage { [main_files, Some(self)] } else { [Some(self), main_files] };
+        suites.into_iter().flatten().collect()
     }
 }
 
