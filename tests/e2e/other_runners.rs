@@ -70,3 +70,19 @@ fn a_program_runs_with_its_arguments_streams_and_exit_code() {
     }
     Package::library(&newest(), "").run("dub-sanitize address --run").exits(2).says("not a program");
 }
+
+#[test]
+fn a_better_c_main_runs_whole_if_it_does_more_than_call_the_unittests() {
+    let recipe = "name \"shop\"\nconfiguration \"unittest\" {\ntargetType \"executable\"\nbuildOptions \"betterC\"\n}\n";
+    let source = |more| {
+        format!(
+            "module app; int one() {{ return 1; }}\nunittest {{}}\nextern (C) int main() {{ static foreach (test; __traits(getUnitTests, app)) test(); {more} return 0; }}"
+        )
+    };
+    for toolchain in toolchains() {
+        let package = Package::empty(&toolchain).with("dub.sdl", recipe).with("source/app.d", source(""));
+        package.report("dub-sanitize address").exits(0).gives(&["app:2 passed"]);
+        package.write("source/app.d", source("if (one == 1) return 1;"));
+        package.report("dub-sanitize address").exits(1).gives(&["shop:main failed"]);
+    }
+}

@@ -67,9 +67,11 @@ pub fn discover(cache: &Cache, binary: &Binary, symbolizer: &mut Symbolizer) -> 
             Some(modules) => modules.iter().flat_map(|module| search.cases_of(module)).collect(),
             None => search.cases_by_name(),
         };
+        // druntime calls `main` only where there are no unittests.
+        let main_runs = cases.is_empty() || binary.modules.is_none();
         let runner = match binary.replaces_runner {
             true => runner::recognise(&code, &mut cases),
-            false if cases.is_empty() && binary.main_may_test && runner::main_does_work(&code) => Runner::Own,
+            false if main_runs && binary.main_may_test && runner::main_does_work(&code) => Runner::Own,
             false => Runner::Druntime,
         };
         Ok(Discovery { cases, runner })

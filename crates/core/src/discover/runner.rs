@@ -50,9 +50,11 @@ pub fn recognise(code: &Code, cases: &mut Vec<Case>) -> Runner {
     Runner::Silly
 }
 
-/// Whether `main` does anything but print that the tests passed.
+/// Whether `main` does anything but call unittests and print that they passed.
 pub fn main_does_work(code: &Code) -> bool {
-    main(code).is_some_and(|main| code.calls(main).any(|callee| !callee.name.starts_with("_D3std5stdio")))
+    let is_work =
+        |callee: Function| !callee.name.starts_with("_D3std5stdio") && position(callee.name).is_none();
+    main(code).is_some_and(|main| code.calls(main).any(is_work))
 }
 
 /// unit-threaded wraps each test that it finds in a lambda, which also calls `@Setup` and `@Shutdown`.
@@ -76,5 +78,5 @@ fn unit_threaded_wrappers(code: &Code) -> HashMap<u64, u64> {
 }
 
 fn main<'a>(code: &Code<'a>) -> Option<Function<'a>> {
-    code.functions().find(|function| function.name == "_Dmain")
+    ["_Dmain", "main"].into_iter().find_map(|name| code.functions().find(|function| function.name == name))
 }
