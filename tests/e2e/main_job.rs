@@ -65,6 +65,14 @@ fn the_environment_hides_neither_tests_nor_findings() {
 }
 
 #[test]
+fn a_preloaded_allocator_is_no_way_to_pass() {
+    let package = Package::library(&toolchains()[0], "unittest {}\n");
+    package.run("dub-sanitize leak").exits(0);
+    package.run("LD_PRELOAD=libc.so.6 dub-sanitize leak").exits(69).says("planted defect");
+    package.run("LD_PRELOAD=libm.so.6 dub-sanitize leak").exits(0);
+}
+
+#[test]
 fn the_packages_own_unittest_build_type_is_kept_even_if_it_optimises() {
     let recipe = "name \"shop\"\nbuildType \"unittest\" {\nbuildOptions \"unittests\" \"optimize\" \"inline\"\nversions \"Own\"\n}\n";
     for toolchain in every_compiler() {

@@ -52,7 +52,8 @@ fn assess(host: &Host, compiler: &Compiler, checker: Checker) -> Capability {
     let prove = || {
         let programs: Vec<_> = setup.engine().programs()?.into_iter().map(Stamp::of).collect();
         let runtime = Runtime::prepare(&setup, compiler, false)?;
-        let key = Key::of(("self-test", checker, runtime.key, programs));
+        // A preloaded allocator takes `malloc` away from the checker, which then finds nothing.
+        let key = Key::of(("self-test", checker, runtime.key, programs, std::env::var_os("LD_PRELOAD")));
         host.cache.remember(key, || self_test(&setup, &runtime))
     };
     prove().map_or_else(Capability::Broken, Capability::Works)
