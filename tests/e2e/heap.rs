@@ -121,15 +121,28 @@ fn leaks_outside_tests_are_reported_once_and_charged_to_none() {
         unittest {}
         unittest { assert(malloc(14)); }
         unittest {}";
-    let package = Package::library(&newest(), source);
-    for command in SEEING_LEAKS {
-        let report = package.report(command).gives(&["cart:5 passed", "cart:6 leak", "cart:7 passed"]);
-        assert_eq!(report.test("cart:6").findings.len(), 1, "{}", report.ran);
-        assert_eq!(report.json["findings"].as_array().unwrap().len(), 2, "{}", report.ran);
+    for toolchain in toolchains() {
+        let package = Package::library(&toolchain, source);
+        for command in SEEING_LEAKS {
+            let report = package.report(command).gives(&["cart:5 passed", "cart:6 leak", "cart:7 passed"]);
+            assert_eq!(report.test("cart:6").findings.len(), 1, "{}", report.ran);
+            assert_eq!(report.json["findings"].as_array().unwrap().len(), 2, "{}", report.ran);
+        }
+        for command in SEEING_ACCESSES {
+            package.run(&format!("{command} --no-leaks")).exits(0);
+        }
     }
-    for command in SEEING_ACCESSES {
-        package.run(&format!("{command} --no-leaks")).exits(0);
-    }
+}
+
+#[test]
+fn nothing_is_collected_between_tests_while_the_program_has_disabled_that() {
+    let source = "import core.memory, core.stdc.stdlib;
+        __gshared int** hidden;
+        unittest { GC.disable(); hidden = cast(int**) malloc(8); *hidden = new int(7); }
+        unittest { assert(**hidden == 7); }";
+    Package::library(&newest(), source)
+        .report("dub-sanitize address")
+        .gives(&["cart:3 passed", "cart:4 passed"]);
 }
 
 #[test]

@@ -55,7 +55,7 @@ void interceptFibers(Handler onEntrance, Handler onYield = null)
     entering = onEntrance;
     leaving = onYield;
     redirect!(dubsan.common.fibers);
-    version (LDC) static if (!__traits(compiles, { import core.thread.fiber.base; })) patchSwitch();
+    version (LDC) patchSwitch();
 }
 
 extern (C) void __wrap_fiber_switchContext(void** from, void* to)
@@ -75,7 +75,7 @@ __gshared Switch switchStacks = &original!__wrap_fiber_switchContext;
 
 ref field(string name)(Fiber fiber) { return __traits(getMember, fiber, name); }
 
-/// This druntime keeps the switch in its caller's object file, out of the linker's reach. It is a few pushes
+/// LDC's druntime may keep the switch in its caller's object file, out of the linker's reach. It is a few pushes
 /// and pops that run anywhere, so a copy does the work and the original becomes a jump to the wrapper.
 void patchSwitch()()
 {

@@ -12,6 +12,7 @@ static import core.internal.gc.proxy;
  * Every static member of `Policy` is optional:
  * $(UL
  * $(LI `attach(GC inner)`: called once, when the collector has been made and before its first use.)
+ * $(LI `detach()`: called as druntime ends, just before the collector is destroyed.)
  * $(LI `enter()` and `leave()`: called around every method, even one that throws an `Error`.)
  * $(LI `fresh(void[] memory, bool finalizable)`: given each block as it is handed out, and what a block gains
  *      in place, as long as `watching()` is true.)
@@ -52,6 +53,8 @@ final class Forwarder(Policy) : GC
 
     ~this()
     {
+        static if (__traits(hasMember, Policy, "detach"))
+            Policy.detach();
         destroy(inner);
     }
 

@@ -55,6 +55,7 @@ pragma(inline, false) extern (C) Block* dubsan_allocate(size_t size, size_t open
     static if (ownsArrays) if (attributes & BlkAttr.STRUCTFINAL) block.structType = cast(void*) type;
     version (GNU) static if (!seesDruntime) block.peekedAt = isText(type);
     blockBorn(slot, block.start[0 .. block.visible]);
+    block.guardFrom(0);
     block.guardEnd();
     heapLock.release();
     allocatedByThread += capacity;

@@ -83,7 +83,7 @@ nothrow @nogc:
     {
         auto block = arrayWithRoom(slice, size);
         if (!block) return 0;
-        block.openTo(block.room); // the caller may fill it through `.ptr`
+        block.openSpare();
         return block.start + block.room - slice.ptr;
     }
 
@@ -184,12 +184,13 @@ extern (C)
     {
         capacity = original!__wrap__d_arraysetcapacity(type, capacity, array);
         grown = true;
-        auto block = capacity ? blockAt(array.ptr) : null;
-        if (block) open(block, block.room); // the caller may fill it through `.ptr`
+        heapLock.take();
+        if (auto block = capacity ? blockAt(array.ptr) : null) block.openSpare();
+        heapLock.release();
         return capacity;
     }
 
-    // Later druntimes have a template in its place, so the reference to the original must be weak.
+    // Later druntimes have templates in their place, so the references to the originals must be weak.
     version (DigitalMars) {} else
     {
         void[] __wrap__d_arrayappendT(const TypeInfo type, void[]* array, void[] more)
@@ -198,13 +199,20 @@ extern (C)
             return __real__d_arrayappendT(type, array, more);
         }
 
-        version (LDC) pragma(LDC_extern_weak) void[] __real__d_arrayappendT(const TypeInfo, void[]*, void[]);
-        else
+        /// It writes a zero after the result, over our guard.
+        void[] __wrap__d_arraycatT(const TypeInfo type, void[] left, void[] right)
         {
-            import core.attribute : weak;
-
-            @weak void[] __real__d_arrayappendT(const TypeInfo, void[]*, void[]);
+            auto joined = __real__d_arraycatT(type, left, right);
+            if (auto block = blockAt(joined.ptr)) block.guardEnd();
+            return joined;
         }
+
+        version (LDC) enum weakly = "pragma(LDC_extern_weak)";
+        else enum weakly = "import core.attribute : weak; @weak";
+        mixin(weakly, q{{
+            void[] __real__d_arrayappendT(const TypeInfo, void[]*, void[]);
+            void[] __real__d_arraycatT(const TypeInfo, void[], void[]);
+        }});
     }
 }
 
@@ -220,13 +228,8 @@ void expect(const TypeInfo type, const void[] array, size_t length) nothrow @nog
     if (!block || !block.has(BlkAttr.APPENDABLE)) return;
     const end = array.ptr - block.start + length * type.next.tsize;
     // A large block may be extended to fit, which opens it.
-    if (end > block.open && end <= block.room) open(block, end);
-}
-
-/// Two threads may append to slices of one block.
-void open(Block* block, size_t size) nothrow @nogc
-{
-    heapLock.take();
-    block.openTo(size);
+    if (end <= block.open || end > block.room) return;
+    heapLock.take(); // two threads may append to slices of one block
+    block.openTo(end);
     heapLock.release();
 }

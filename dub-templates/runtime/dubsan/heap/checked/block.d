@@ -20,6 +20,8 @@ enum State : ubyte { unused, live, marked, freed, collected }
 /// A large array's data starts this far into its block.
 enum largePrefix = 16;
 
+private enum ubyte filler = 0xbe;
+
 struct Block
 {
     void* start; /// of the data; under Valgrind, also what keeps garbage from counting as a leak
@@ -77,8 +79,16 @@ nothrow @nogc:
     /// For a program that has learnt the block's size.
     void openAll()
     {
-        openTo(room);
+        openSpare();
         exposeOverhead();
+    }
+
+    /// For a program that has learnt an array's capacity, and may fill it through `.ptr`.
+    void openSpare()
+    {
+        const before = open;
+        openTo(room);
+        guardFrom(before);
     }
 
     void exposeOverhead()
@@ -95,7 +105,13 @@ nothrow @nogc:
     void guardEnd()
     {
         const overLength = !ownsArrays && !prefix && open == room;
-        if (open % 4 && has(BlkAttr.NO_SCAN) && !overLength) poke(start + open, 0xbe);
+        if (open % 4 && !overLength) poke(start + open, filler);
+    }
+
+    /// The same for a string that ends inside the open part, where the terminator would be uninitialized.
+    void guardFrom(size_t offset)
+    {
+        static if (seesDruntime) if (has(BlkAttr.NO_SCAN) && offset < open) prefill(start[offset .. open], filler);
     }
 
     /// GDC cannot exempt a function from checks, so there the read is let through in every array of text.

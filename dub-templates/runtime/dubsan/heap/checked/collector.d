@@ -32,11 +32,17 @@ final class CheckedGC : GC
 nothrow:
     void enable() { locked!(() { if (disabled) disabled--; }); }
     void disable() { locked!(() { disabled++; }); }
-    void collect() { locked!collectLocked; }
     void collectNoStack() { locked!finalizeAtExit; }
     void runFinalizers(const scope void[] segment) { locked!finalizeFrom(segment); }
     void minimize() { locked!(() {}); }
     size_t reserve(size_t size) { return size > size_t.max / 2 ? 0 : size; }
+
+    void collect()
+    {
+        locked!collectLocked;
+        heapLock.letOthersIn();
+        rootsLock.letOthersIn();
+    }
 
     void* malloc(size_t size, uint attributes, const TypeInfo type)
     {

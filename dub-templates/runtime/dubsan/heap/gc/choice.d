@@ -12,6 +12,7 @@ import dubsan.heap.tool;
 
 static if (seesAccesses)
 {
+    import dubsan.heap.checked.allocation : disabled;
     import dubsan.heap.checked.collector : CheckedGC, checkedCollector;
     import dubsan.heap.checked.cycle : eachCheckedBlock, heapLock;
 }
@@ -22,8 +23,9 @@ nothrow:
 __gshared bool checked;
 
 /// Call before druntime starts. Ours is only the default: `gcopt=gc:` still wins.
-void offerCollector() @nogc
+void offerCollector(void function() atEnd) @nogc
 {
+    lastCheck = cast(typeof(lastCheck)) atEnd;
     static if (seesAccesses)
     {
         import core.gc.registry : registerGCFactory;
@@ -37,7 +39,12 @@ void offerCollector() @nogc
 /// Whether we can list the GC's blocks. Starts the collector if nothing has allocated yet.
 bool heapIsKnown() @nogc { return Forwarder!Watch.active && (checked || stock); }
 
-void collectGarbage() { Forwarder!Watch.inner.collect(); }
+/// Not while the program has disabled collections: it may be counting on that.
+void collectGarbage()
+{
+    static if (seesAccesses) if (checked && disabled) return;
+    if (!stock || !stock.gcx.disabled) Forwarder!Watch.inner.collect();
+}
 
 /// Holds the heap still, with nothing in it but live blocks that a leak checker could take for a reference.
 void lockHeap()
@@ -60,7 +67,9 @@ void eachBlock(bool scanned, scope Visit visit)
     eachStockBlock(scanned, visit);
 }
 
-/// Keeps our list of ranges in step with that of a collector which is not ours.
+private __gshared void function() nothrow @nogc lastCheck;
+
+/// Sees druntime end, and keeps our list of ranges in step with that of a collector which is not ours.
 private struct Watch
 {
 static nothrow @nogc:
@@ -68,6 +77,16 @@ static nothrow @nogc:
     {
         static if (seesAccesses) checked = cast(CheckedGC) inner !is null;
         stock = cast(ConservativeGC) inner;
+    }
+
+    // The last leak check follows the module destructors. An older druntime then collects what only
+    // thread-local data refers to, so there it cannot wait until the very end.
+    void detach() { lastCheck(); }
+
+    void collectNoStack()(GC inner)
+    {
+        lastCheck();
+        (cast(void delegate() nothrow @nogc) &inner.collectNoStack)();
     }
 
     void addRange(GC inner, void* start, size_t size, const TypeInfo type)

@@ -93,6 +93,7 @@ extern (C)
 
         defineMarks();
         resumeWorld();
+        rootsLock.letOthersIn();
     }
 
     /// A collector that overlooks fake frames frees objects that only a local refers to.

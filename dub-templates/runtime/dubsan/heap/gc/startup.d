@@ -1,4 +1,4 @@
-/// Installs the hooks before druntime starts, tries each one out, and checks for leaks as druntime ends.
+/// Installs the hooks before druntime starts and tries each one out.
 module dubsan.heap.gc.startup;
 
 import core.thread.fiber : Fiber;
@@ -19,8 +19,8 @@ static if (seesAccesses)
 
 void installHooks() nothrow @nogc
 {
-    offerCollector();
-    redirect!(dubsan.heap.gc.roots, dubsan.heap.gc.startup);
+    offerCollector(&findLastLeaks);
+    redirect!(dubsan.heap.gc.roots);
     static if (seesAccesses)
     {
         watchFibers();
@@ -46,33 +46,26 @@ void verifyHooks(scope void delegate(const(char)[]) nothrow @nogc unchecked)
         if (!fibersAreSeen) unchecked("fibers, where reports may also be false: this druntime switches out of our sight");
     }
     static if (hasFakeStacks)
-        if (!fakeFramesAreScanned) unchecked("use after return, as this collector does not scan ASan's fake stacks");
-}
-
-/// The last moment at which thread-local data still counts, and the module destructors have run.
-extern (C) void __wrap_gc_term()
-{
-    findLastLeaks();
-    original!__wrap_gc_term();
+        if (!scansAreSeen) unchecked("use after return, as this collector does not scan ASan's fake stacks");
+    static if (seesDruntime)
+        if (!scansAreSeen) unchecked("this collector's scans, which may draw false reports: they are out of our sight");
 }
 
 private:
 
-__gshared bool fakeFramesAreScanned;
+__gshared bool scansAreSeen;
 
 shared static this()
 {
     heapIsKnown();
-    static if (seesAccesses) if (checked) tryAppending();
-    static if (hasFakeStacks)
+    noteThread();
+    static if (seesAccesses)
     {
-        import core.memory : GC;
-
-        noteThread();
-        if (!checked) GC.collect();
-        fakeFramesAreScanned = checked || scansSeen;
-        if (!fakeFramesAreScanned) disableFakeStacks();
+        if (checked) tryAppending();
+        else collectGarbage();
+        scansAreSeen = checked || scansSeen;
     }
+    static if (hasFakeStacks) if (!scansAreSeen) disableFakeStacks();
 }
 
 static this() { noteThread(); }

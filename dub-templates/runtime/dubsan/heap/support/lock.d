@@ -1,7 +1,7 @@
 /// A lock that needs no set-up, no druntime and no call that a checker intercepts.
 module dubsan.heap.support.lock;
 
-import core.atomic : atomicLoad, atomicStore, cas, MemoryOrder;
+import core.atomic : atomicLoad, atomicOp, atomicStore, cas, MemoryOrder;
 import core.sys.posix.sched : sched_yield;
 import core.sys.posix.time : nanosleep, timespec;
 
@@ -10,13 +10,18 @@ struct Lock
 {
     private shared size_t owner;
     private uint depth;
+    private shared uint waiting;
 
 nothrow @nogc @trusted:
     void take()
     {
         const me = cast(size_t) &threadIdentity;
-        if (atomicLoad!(MemoryOrder.raw)(owner) != me)
+        if (atomicLoad!(MemoryOrder.raw)(owner) != me && !cas(&owner, size_t(0), me))
+        {
+            atomicOp!"+="(waiting, 1);
             for (uint tries; !cas(&owner, size_t(0), me); tries++) wait(tries);
+            atomicOp!"-="(waiting, 1);
+        }
         depth++;
     }
 
@@ -24,15 +29,22 @@ nothrow @nogc @trusted:
     {
         if (--depth == 0) atomicStore!(MemoryOrder.rel)(owner, size_t(0));
     }
+
+    /// Call after holding it for long. A thread that did so in a loop would starve those that wait.
+    void letOthersIn()
+    {
+        for (uint tries; tries < yields + 8 && atomicLoad(waiting); tries++) wait(tries);
+    }
 }
 
 private:
 
 ubyte threadIdentity;
+enum yields = 32;
 
 void wait(uint tries) nothrow @nogc
 {
     auto pause = timespec(0, 200_000);
-    if (tries < 32) sched_yield();
+    if (tries < yields) sched_yield();
     else nanosleep(&pause, null);
 }

@@ -52,6 +52,14 @@ void poke(void* place, ubyte value)
     unmute();
 }
 
+/// Fills uninitialized `memory` with `value`, and leaves it uninitialized.
+void prefill(void[] memory, ubyte value)
+{
+    if (!memory.length) return;
+    (cast(ubyte[]) memory)[] = value;
+    request(Memcheck.undefined, memory.ptr, memory.length);
+}
+
 bool isGone(const void* place)
 {
     enum unaddressable = 3;
@@ -70,6 +78,7 @@ enum size_t changeOption = 0x1203, resizeBlock = 0x130b;
 enum Memcheck : size_t
 {
     noAccess = toolBase!"MC",
+    undefined = noAccess + 1,
     defined = noAccess + 2,
     checkAddressable = noAccess + 4,
     leakCheck = noAccess + 6,
