@@ -11,6 +11,7 @@ mod configuration;
 mod faults;
 mod heap;
 mod init;
+mod main_files;
 mod main_job;
 mod names;
 mod other_runners;

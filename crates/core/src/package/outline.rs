@@ -68,7 +68,8 @@ impl Outline {
 
     /// The first configuration that builds a program.
     pub fn program_configuration(&self, compiler: Family) -> Option<&Self> {
-        self.configurations.iter().find(|config| config.is_for(compiler) && self.is_executable(config))
+        let is_program = |config: &&Self| config.name != "unittest" && self.is_executable(config);
+        self.configurations.iter().filter(|config| config.is_for(compiler)).find(is_program)
     }
 
     fn is_executable(&self, config: &Self) -> bool {

@@ -23,6 +23,8 @@ pub struct Suite {
     pub main: Main,
     /// Set for a second build of a package, made only for the tests in this file.
     pub only_file: Option<PathBuf>,
+    /// Whether that build lacks what a `unittest` configuration gives the tests, and so need not succeed.
+    pub may_not_build: bool,
     pub better_c: bool,
     pub coverage: bool,
     /// What the recipe's `san-*` build type adds to the `unittest` one.
@@ -95,24 +97,24 @@ impl Suite {
             return Ok(vec![]);
         }
         let is_program = root_of(&description)?.target_type == "executable";
-        if is_program && description.configuration == "unittest" {
-            return Ok(vec![planner.suite(&description, "test", request.config.as_deref(), Main::Tests)?]);
-        }
-        let dub_test = || planner.suite(&description, "test", request.config.as_deref(), Main::Unused);
+        let has_test_main = is_program && description.configuration == "unittest";
+        let is_program = is_program && !has_test_main;
+        let main = if has_test_main { Main::Tests } else { Main::Unused };
+        let dub_test = planner.suite(&description, "test", request.config.as_deref(), main);
         if is_program && let Some(file) = planner.main_file_with_tests(&description)? {
             let program = planner.suite(&description, "run", tested, Main::Maybe(file.clone()))?;
             // One build serves for all, unless linking the main file could change how the other tests go.
             let is_left_out = request.single.is_none()
                 && description.settings(root_of(&description)?).main_source_file != Path::new("");
             if is_left_out && Source::read(&file).is_ok_and(|source| source.acts_without_import()) {
-                return Ok(dub_test()?.and(Some(Self { only_file: Some(file), ..program })));
+                return Ok(dub_test?.and(Some(Self { only_file: Some(file), ..program })));
             }
             return Ok(vec![program]);
         }
         let program =
             outline.program_configuration(family).filter(|_| request.config.is_none() && !is_program);
         let main_files = program.map(|program| planner.main_file_suite(program, &description)).transpose()?;
-        Ok(dub_test()?.and(main_files.flatten()))
+        Ok(dub_test?.and(main_files.flatten()))
     }
 
     /// Each suite replaces the coverage files of the one before, and those of `dub test` must be left.
@@ -135,7 +137,7 @@ impl Planner<'_> {
         self.describer.describe(&choices(config, self.build_type))
     }
 
-    /// For the tests in the main file of `program`, unless it has none or the `tested` library holds them.
+    /// For the tests in the main file of `program`, unless it has none or the `tested` configuration holds them.
     fn main_file_suite(&self, program: &Outline, tested: &Description) -> Result<Option<Suite>> {
         let Member { folder, outline, name, .. } = self.member;
         let named = program.main_source_file.iter().chain(&outline.main_source_file);
@@ -145,11 +147,12 @@ impl Planner<'_> {
         if candidates.find(|file| file.is_file()).is_some_and(|file| has_tests(&file))
             && let Ok(description) = self.describe(Some(&program.name))
             && let Some(file) = self.main_file_with_tests(&description)?
-            && let library = root_of(tested)?
-            && !tested.settings(library).source_files.iter().any(|source| library.path.join(source) == file)
+            && let root = root_of(tested)?
+            && !tested.settings(root).source_files.iter().any(|source| root.path.join(source) == file)
         {
             let suite = self.suite(&description, "run", Some(&program.name), Main::Maybe(file.clone()))?;
-            return Ok(Some(Suite { only_file: Some(file), ..suite }));
+            let may_not_build = tested.configuration == "unittest";
+            return Ok(Some(Suite { only_file: Some(file), may_not_build, ..suite }));
         }
         Ok(None)
     }
@@ -199,6 +202,7 @@ impl Planner<'_> {
             dub_args,
             main,
             only_file: None,
+            may_not_build: false,
             better_c: has(&["betterC", "fno-druntime"]),
             coverage: has(&["cov", "fprofile-arcs"]),
             extra_flags: self.extra_flags(description)?,

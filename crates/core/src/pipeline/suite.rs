@@ -46,7 +46,16 @@ impl Pipeline<'_> {
         let uninstrumented = suite.prebuilt.iter().filter(|_| runtime.instrumentation.proof.is_some());
         runtime.instrumentation.unchecked.iter().for_each(|what| recorder.unchecked(what));
         uninstrumented.for_each(|what| recorder.unchecked(&format!("accesses made by {what}")));
-        let built = self.build(&setup, suite, &runtime)?;
+        let built = match (self.build(&setup, suite, &runtime), &suite.only_file) {
+            (Err(error), Some(file)) if suite.may_not_build && error.exit == Exit::BuildFailed => {
+                recorder.unchecked(&format!(
+                    "the tests in {}: `dub test` leaves them out, and the program's configuration does not build with unittests",
+                    file.strip_prefix(&self.project.root).unwrap_or(file).display()
+                ));
+                return Ok(());
+            }
+            (built, _) => built?,
+        };
         built.notes.iter().for_each(|note| recorder.note(note));
         recorder.log(&built.log);
 
