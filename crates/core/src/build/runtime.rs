@@ -65,7 +65,13 @@ impl Runtime {
                 compiler.choose("-disable-linker-strip-dead", "-Wl,--no-gc-sections", "-L--no-gc-sections");
             instrumentation.link_flags.push(keep_tests.into());
         }
-        let sources = instrumentation.runtime.iter().chain([&CORE]).map(PathBuf::from).collect();
+        let sources = instrumentation
+            .runtime
+            .iter()
+            .chain(&instrumentation.essentials)
+            .chain([&CORE])
+            .map(PathBuf::from)
+            .collect();
         // Ours goes last on the link line, which makes its module constructor the last to run.
         let units: Vec<_> = instrumentation.units.iter().cloned().chain([Unit { sources, flags }]).collect();
         let objects = side_by_side(&units, |unit| object(setup.host, compiler, unit));

@@ -284,6 +284,8 @@ pub struct Instrumentation {
     pub link_flags: Vec<String>,
     /// Files and folders under `dub-templates/runtime/`, compiled together with `dubsan/core`.
     pub runtime: Vec<&'static str>,
+    /// Like `runtime`, for what the link needs even where the rest does not fit the druntime.
+    pub essentials: Vec<&'static str>,
     /// Further objects, which need flags of their own.
     pub units: Vec<Unit>,
     /// A symbol that only an instrumented binary has.

@@ -35,9 +35,7 @@ impl Tool for Thread {
         }
         let proof = Some(compiler.choose("tsan.module_ctor", "__tsan_init", ""));
         let mut added = match setup.subject {
-            Subject::BetterC => {
-                Instrumentation { runtime: vec!["dubsan/tsan/copies.d"], ..Default::default() }
-            }
+            Subject::BetterC => Instrumentation::default(),
             _ => race_hooks(setup, compiler, &["dubsan/tsan", "dubsan/common/fibers.d"])?,
         };
         added.runtime.extend(["dubsan/thread.d", "dubsan/common/summaries.d"]);
@@ -47,7 +45,7 @@ impl Tool for Thread {
                 .unchecked
                 .push("races on variables that a delegate captures, which GDC does not instrument".into());
         }
-        Ok(Instrumentation { flags, proof, ..added })
+        Ok(Instrumentation { flags, proof, essentials: vec!["dubsan/tsan/copies.d"], ..added })
     }
 
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {
