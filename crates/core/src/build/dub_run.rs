@@ -144,7 +144,10 @@ fn failure(suite: &Suite, dub_succeeded: bool, log: &str) -> Error {
     } else if log.contains("Program exited with code") {
         Error::unavailable(format!("the test binary of {package} does not start"))
             .with_help("check the loader's or the sanitizer's message above, and any *SAN_OPTIONS")
-    } else if log.contains("Run \"dub help\"") || log.contains("Run 'dub help'") {
+    } else if ["Unknown command line flags", "Run \"dub help\"", "Run 'dub help'"]
+        .iter()
+        .any(|words| log.contains(words))
+    {
         Error::usage("dub does not accept its arguments").with_help("check --dub-arg")
     } else {
         Error::new(Exit::BuildFailed, format!("{package} did not build"))
