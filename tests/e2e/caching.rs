@@ -53,3 +53,25 @@ fn after_each_edit_the_report_is_that_of_a_clean_build_in_one_piece() {
         }
     }
 }
+
+/// A compile that cannot be split runs whole without a word, so only the binary can tell.
+#[test]
+fn a_usual_package_is_built_in_pieces_and_keeps_dubs_order() {
+    let recipe =
+        "name \"shop\"\npostBuildCommands \"grep -ac dubsan_piece shop-test-library > pieces || true\"\n";
+    for toolchain in toolchains() {
+        let package = Package::empty(&toolchain).with("dub.sdl", recipe).with("source/shelf.d", SHELF);
+        for name in ["a.util", "b.util", "c"] {
+            package.write(
+                format!("source/{}.d", name.replace('.', "/")),
+                bulky(name, "__gshared int stock; unittest {}"),
+            );
+        }
+        for command in ["dub-sanitize address --list", "dub-sanitize thread --list"] {
+            let in_pieces = package.run(command).exits(0).stdout;
+            assert_ne!(package.read("pieces").trim(), "0");
+            assert_eq!(in_pieces, package.run(&format!("DFLAGS=-singleobj {command}")).exits(0).stdout);
+            assert_eq!(package.read("pieces").trim(), "0");
+        }
+    }
+}

@@ -4,6 +4,7 @@
 //! lose the tests in templates, so one call still sees every module, but stops at bitcode. Further calls turn
 //! the bitcode into objects as it appears, and those are cached by its content.
 
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, mpsc};
@@ -12,6 +13,7 @@ use std::{fs, io};
 use super::arguments::Arguments;
 use crate::cache::{Cache, Key};
 use crate::error::OnPath;
+use crate::source::Source;
 use crate::sync::{cores, lock, side_by_side};
 use crate::toolchain::{Compiler, Family};
 
@@ -26,6 +28,9 @@ const SHORT_FRONT_END_FLAGS: [&str; 9] = ["c", "d", "de", "dw", "g", "main", "oq
 
 /// How flags start that the code generator needs as well. With any flag that is in no list, the compile stays whole.
 const BACK_END_FLAGS: &str = "m64 mattr mcpu relocation-model";
+
+/// LDC reads bitcode only beside a D module, which may be empty.
+const HOST_MODULE: &str = "dubsan_piece.d";
 
 pub struct Pieces<'a> {
     compiler: &'a Compiler,
@@ -69,8 +74,7 @@ impl<'a> Pieces<'a> {
     /// Returns the objects in link order, or `None` if the source has errors, which the compiler has printed.
     pub fn compile(&self, arguments: &Arguments) -> io::Result<Option<Vec<PathBuf>>> {
         fs::create_dir_all(&self.folder)?;
-        // LDC reads bitcode only beside a D module.
-        fs::write(self.folder.join("empty.d"), "")?;
+        fs::write(self.folder.join(HOST_MODULE), "")?;
         let (sender, receiver) = mpsc::channel();
         let receiver = Mutex::new(receiver);
         let generate = |_| {
@@ -97,6 +101,8 @@ impl<'a> Pieces<'a> {
             "-v".into(),
             format!("-od={}", self.folder.display()),
         ]);
+        // Merged into one piece, the constructors of several modules would fall out of their shared section group.
+        words.push("--asan-with-comdat=false".into());
         let file = self.folder.join("arguments");
         fs::write(&file, Arguments(words).encode(Family::Ldc))?;
         let front_end = duct::cmd!(&self.compiler.path, format!("@{}", file.display()))
@@ -104,12 +110,13 @@ impl<'a> Pieces<'a> {
             .unchecked()
             .reader()?;
 
+        let mut names = ModuleNames::of(arguments);
         let (mut piece, mut current) = (Piece::default(), None::<PathBuf>);
         // With -v, the compiler names each module as it starts on it, by when the one before is on disk.
         for line in BufReader::new(&front_end).split(b'\n') {
             let line = line?;
             let Some(module) = line.strip_prefix(b"code ") else { continue };
-            let next = self.folder.join(format!("{}.bc", String::from_utf8_lossy(module).trim()));
+            let next = self.folder.join(format!("{}.bc", names.take(String::from_utf8_lossy(module).trim())));
             current.replace(next).map(|finished| piece.add(finished)).transpose()?;
             if piece.bytes >= PIECE_BYTES {
                 let next = Piece { number: piece.number + 1, ..Piece::default() };
@@ -130,8 +137,9 @@ impl<'a> Pieces<'a> {
         let key = Key::of(("piece", self.compiler.identity, &self.back_end_flags, &piece.contents));
         let path = self.folder.join(format!("{}.o", piece.number));
         let make = || {
-            let flags = ["-c", "-betterC", "--disable-verify", "empty.d", &self.compiler.output_flag(&path)]
-                .map(PathBuf::from);
+            let flags =
+                ["-c", "-betterC", "--disable-verify", HOST_MODULE, &self.compiler.output_flag(&path)]
+                    .map(PathBuf::from);
             let words = flags
                 .into_iter()
                 .chain(self.back_end_flags.iter().map(PathBuf::from))
@@ -145,6 +153,28 @@ impl<'a> Pieces<'a> {
         };
         self.cache.provide(key, &path, make).map_err(io::Error::other)?;
         Ok((piece.number, path))
+    }
+}
+
+/// The full names of a compile's modules, by their last part, which is all that the compiler prints.
+struct ModuleNames(HashMap<String, Vec<String>>);
+
+impl ModuleNames {
+    fn of(arguments: &Arguments) -> Self {
+        let mut names = HashMap::<_, Vec<_>>::new();
+        for name in arguments
+            .sources()
+            .flat_map(Source::read)
+            .filter_map(|source| source.module_name().map(str::to_owned))
+        {
+            names.entry(name.rsplit('.').next().unwrap_or_default().to_owned()).or_default().push(name);
+        }
+        Self(names)
+    }
+
+    /// The compiler works from the last source file to the first.
+    fn take(&mut self, last_part: &str) -> String {
+        self.0.get_mut(last_part).and_then(Vec::pop).unwrap_or_else(|| last_part.to_owned())
     }
 }
 
