@@ -52,10 +52,11 @@ impl Host {
     }
 }
 
-/// TMPDIR, unless it could not hold our programs, or its name would not survive PATH and dub's quoting.
+/// TMPDIR, unless it could not hold our programs, or its name would not survive PATH, dub's quoting,
+/// or the newest sanitizer runtimes, which expand `%p` in a report's path.
 fn temporary_folder() -> PathBuf {
     let fits = |folder: &PathBuf| {
-        folder.to_str().is_some_and(|name| !name.contains([':', '"', '\'', '\\', '\n']))
+        folder.to_str().is_some_and(|name| !name.contains([':', '%', '"', '\'', '\\', '\n']))
             && !statvfs(folder).is_ok_and(|disk| disk.f_flag.contains(StatVfsMountFlags::NOEXEC))
     };
     let others = ["/tmp".into(), "/var/tmp".into()].into_iter().chain(env::home_dir());
