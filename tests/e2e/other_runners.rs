@@ -24,6 +24,19 @@ fn silly_and_unit_threaded_suites_get_their_own_runners_verdicts() {
 }
 
 #[test]
+fn a_runner_that_finds_no_test_is_no_pass() {
+    let unseen = "void outer() { struct Local { unittest {} } }";
+    for (fixture, rest) in
+        [("silly", ""), ("silly", unseen), ("unit-threaded", ""), ("unit-threaded", unseen)]
+    {
+        let package =
+            Package::fixture(&newest(), fixture).with("source/cart.d", format!("module cart; {rest}"));
+        package.run("dub-isolate").exits(4);
+        package.run("dub-isolate -- -v").exits(4);
+    }
+}
+
+#[test]
 fn any_other_runner_runs_whole_and_findings_go_to_the_test_in_their_stack() {
     let runner = "module runner;
 import core.runtime, std.stdio;

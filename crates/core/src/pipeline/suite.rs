@@ -166,7 +166,9 @@ impl Trial<'_> {
             found.cases.retain(is_there);
         }
         // Arguments are for the runner that understands them.
-        if suite.main == Main::Program || found.runner.is_parallel() && !options.arguments.is_empty() {
+        if suite.main == Main::Program
+            || found.runner.is_parallel() && !options.arguments.is_empty() && !found.cases.is_empty()
+        {
             found.runner = Runner::Own;
         }
         Ok(found)
