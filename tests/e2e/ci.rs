@@ -19,7 +19,7 @@ unittest { abort(); }
 enum noSanitize; @noSanitize unittest {}
 "#;
 
-/// A file in a crate that is a dependency only so that cargo fetches it.
+/// A file in a crate that cargo has fetched.
 fn from_crate(name: &str, file: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     let output = cargo
@@ -57,6 +57,7 @@ fn the_reports_are_valid_and_what_a_test_says_stays_text() {
     let run = validated(&package);
     let counts = "concat(count(//testcase), count(//failure), count(//error), count(//skipped), count(//b))";
     assert_eq!(xpath(&package, "junit.xml", counts), "52110");
+    assert_eq!(xpath(&package, "junit.xml", "string(//testcase/@file)"), "package/source/cart.d");
     let name = xpath(&package, "junit.xml", "string(//testcase[system-out]/@name)");
     assert!(name.contains(r#"a\u{1b}[2J<b>&]]>"\n::error::name"#), "{name}");
     assert!(xpath(&package, "junit.xml", "string(//system-out)").contains(r"\u{7}]]></system-out>\u{1}"));
@@ -118,4 +119,32 @@ fn the_manuals_matrix_runs_each_test_once() {
     names.sort();
     assert_eq!(names, ["cart:1", "till:1"]);
     validated(&package);
+}
+
+#[test]
+fn a_result_with_no_line_of_its_own_is_pinned_to_the_recipe() {
+    let source = "import core.runtime;
+        shared static this() { Runtime.moduleUnitTester = () { foreach (m; ModuleInfo) if (m.unitTest) m.unitTest()(); return false; }; }
+        unittest {}";
+    let package = Package::library(&newest(), source);
+    package.run("dub-sanitize address --junit junit.xml --sarif findings.sarif").exits(1);
+    let place = &validated(&package)["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "dub.sdl");
+}
+
+#[test]
+fn leaks_are_annotated_last_and_the_raw_report_has_names() {
+    let source = "import core.stdc.stdlib;
+        unittest { foreach (_; 0 .. 20) cast(void) malloc(9); }
+        void spoil() { auto p = cast(int*) malloc(4); free(p); *p = 1; }
+        unittest { spoil(); }";
+    let ran =
+        Package::library(&newest(), source).run("GITHUB_ACTIONS=true dub-sanitize address -j1").exits(66);
+    let everything = format!("{}{}", ran.stdout, ran.stderr);
+    let lines =
+        everything.lines().filter_map(|line| line.strip_prefix("::error file=source/cart.d,line=")?.get(..1));
+    assert_eq!(Vec::from_iter(lines), ["3", "2"], "{ran}");
+    let raw = everything.lines().find_map(|line| line.strip_prefix("raw reports: ")).unwrap();
+    let raw = std::fs::read_to_string(raw).unwrap();
+    assert!(raw.contains(" in cart.spoil source/cart.d:3 ("), "{raw}");
 }

@@ -129,3 +129,60 @@ fn native_files_work_under_a_sanitizer_and_under_valgrind() {
     package.run("dub-valgrind --suppressions lsan.supp").exits(2).says("not a Valgrind suppression file");
     package.run("dub-valgrind --suppressions missing.supp").exits(2).says("missing.supp");
 }
+
+#[test]
+fn an_accepted_leak_hides_what_it_holds_but_no_cycle_beside_it() {
+    let source = |more: &str| {
+        format!(
+            "import core.stdc.stdlib; struct Link {{ void* next; int[4] inside; }}
+            Link* link(void* next) {{ auto made = cast(Link*) malloc(Link.sizeof); made.next = next; return made; }}
+            void chain() {{ auto tail = link(null);
+                link(link(tail)); }}
+            void heldRing() {{ auto last = link(null); last.next = link(last);
+                link(last); }}
+            void ring() {{ auto last = link(null); last.next = &link(&last.inside).inside; }}
+            unittest {{ foreach (_; 0 .. 20) {{ chain(); heldRing(); }}
+                {more} }}"
+        )
+    };
+    for (command, exit) in [("dub-sanitize address", 66), ("dub-sanitize leak", 66), ("dub-valgrind", 99)] {
+        let package = Package::library(&newest(), &source(""));
+        package.run(&format!("{command} --accept")).exits(0).says("as 2 suppressions");
+        package.run(command).exits(0);
+        package.write("source/cart.d", source("foreach (_; 0 .. 20) ring();"));
+        package.run(command).exits(exit).says("cart.ring").does_not_say("cart.chain");
+    }
+}
+
+#[test]
+fn an_accepted_error_inside_phobos_hides_no_other_that_memcheck_merges_with_it() {
+    let source = |more: &str| {
+        format!(
+            "import core.stdc.stdlib, std.format;
+            char[] make() {{ auto text = (cast(char*) malloc(4))[0 .. 4]; text[] = 'x'; return text; }}
+            void stale() {{ auto text = make(); free(text.ptr); format(\"%s\", text).length.report; }}
+            void beyond() {{ auto text = make(); format(\"%s\", text.ptr[4 .. 8]).length.report; free(text.ptr); }}
+            void report(size_t) {{}}
+            unittest {{ stale();
+                {more} }}"
+        )
+    };
+    let package = Package::library(&newest(), &source(""));
+    package.run("dub-valgrind --accept").exits(0);
+    package.run("dub-valgrind").exits(0);
+    package.write("source/cart.d", source("beyond();"));
+    package.run("dub-valgrind").exits(99).says("Valgrind shows only the first");
+    package.run("dub-valgrind --accept").exits(0);
+    package.run("dub-valgrind").exits(0);
+}
+
+#[test]
+fn no_argument_for_valgrind_turns_reports_off_unannounced() {
+    let package = Package::library(&newest(), LEAKS);
+    for argument in ["--tool=helgrind", "--leak-check=no", "--memcheck:show-leak-kinds=none", "true"] {
+        package.write(CONFIG, format!("valgrind-args = [\"{argument}\"]"));
+        package.run("dub-valgrind").exits(2).says(argument);
+    }
+    package.write(CONFIG, "valgrind-args = [\"--undef-value-errors=no\"]");
+    package.run("dub-valgrind").exits(99).says("--undef-value-errors=no, which may hide findings");
+}

@@ -1,6 +1,7 @@
 //! What a checker reports, in one shape for every tool.
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +36,25 @@ pub struct Finding {
     /// The tool's report as it wrote it.
     #[serde(skip)]
     pub raw: String,
+    /// How many further errors the tool counted in the same test without reporting them. Valgrind does that
+    /// with each error whose four innermost calls are those of an earlier one.
+    #[serde(skip)]
+    pub repeats: u64,
+}
+
+/// What two findings have in common if they are the same defect: see [`Finding::identity`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Identity<'a> {
+    category: Category,
+    kind: Option<&'a str>,
+    sites: Vec<Site<'a>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Site<'a> {
+    Line(Option<&'a Path>, u32),
+    /// A function without debug information, or the message of a finding without stacks.
+    Named(Option<&'a str>),
 }
 
 impl Finding {
@@ -49,11 +69,65 @@ impl Finding {
             stacks: vec![],
             help: None,
             raw: String::new(),
+            repeats: 0,
         }
     }
 
     pub fn headline(&self) -> String {
         format!("{}: {}", self.kind, self.message)
+    }
+
+    /// The stacks of the faulty operations: the bad access or a leak's allocation, then the free or the other
+    /// side of a race. Where the memory came from is left out, since each test brings its own.
+    pub fn sides(&self) -> impl Iterator<Item = &Stack> {
+        let others =
+            self.stacks.iter().skip(1).filter(|stack| matches!(stack.role, Role::Access | Role::Free));
+        self.stacks.first().into_iter().chain(others)
+    }
+
+    /// The one definition of "the same defect": the same sort of fault, with its [sides](Self::sides) at the
+    /// same lines of the user's code. A suppression may narrow that down to certain callers.
+    pub fn identity(&self) -> Identity<'_> {
+        let mut sites: Vec<_> = self
+            .sides()
+            .flat_map(|stack| user_frame(&stack.frames).map_or(&stack.frames[..], std::slice::from_ref))
+            .map(|frame| match frame.line {
+                Some(line) => Site::Line(frame.file.as_deref(), line),
+                None => Site::Named(frame.function.as_deref()),
+            })
+            .collect();
+        if sites.is_empty() {
+            sites.push(Site::Named(Some(&self.message)));
+        }
+        // Either side of a race may be the one that is caught.
+        sites.sort();
+        // memcheck reports a bad `*p += 1` as one kind for the read, and as another for the write.
+        let kind = (self.category != Category::Memory).then_some(&*self.kind);
+        Identity { category: self.category, kind, sites }
+    }
+}
+
+/// Gives `findings`, which are all that one test drew, their `repeats`. The tool `counted` that many errors.
+pub fn note_repeats(findings: &mut [Finding], counted: u64) {
+    let repeats = counted.saturating_sub(findings.len() as u64);
+    findings.iter_mut().for_each(|finding| finding.repeats = repeats);
+}
+
+/// Leaves the first finding of each defect, and adds the raw reports of the later ones to its own.
+pub fn merge_duplicates(findings: &mut Vec<Finding>) {
+    let mut known = HashMap::new();
+    let places: Vec<_> = findings
+        .iter()
+        .map(|finding| {
+            let next = known.len();
+            *known.entry(finding.identity()).or_insert(next)
+        })
+        .collect();
+    for (finding, place) in std::mem::take(findings).into_iter().zip(places) {
+        match findings.get_mut(place) {
+            Some(first) => first.raw.push_str(&finding.raw),
+            None => findings.push(finding),
+        }
     }
 }
 

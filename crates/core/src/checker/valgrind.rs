@@ -1,7 +1,11 @@
 //! What memcheck, helgrind and DRD have in common.
 
+mod arguments;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+
+use rustix::process::{Resource, getrlimit};
 
 use super::{Checker, Destination, Launch, SUPPRESSIONS, Setup, valgrind_xml, words};
 use crate::document::Document;
@@ -27,7 +31,20 @@ pub fn find() -> Result<PathBuf> {
 }
 
 pub fn emulate(program: Command) -> Result<Command> {
-    Ok(program.under(find()?, ALWAYS.into_iter().chain(["--tool=none"])))
+    Ok(program.under(find()?, ALWAYS.into_iter().chain(["--tool=none"]).map(String::from).chain(room())))
+}
+
+/// The options that give a program as much room as it has natively, where Valgrind's defaults give less.
+fn room() -> [String; 2] {
+    // Each costs memory and start-up time whether or not it is used.
+    const THREADS: u32 = 2048;
+    [format!("--max-threads={THREADS}"), format!("--main-stacksize={}", 2 * stack_limit())]
+}
+
+/// How large the main thread's stack, and by default each other's, may be outside Valgrind.
+fn stack_limit() -> u64 {
+    const MOST: u64 = 512 << 20;
+    getrlimit(Resource::Stack).current.unwrap_or(MOST).min(MOST)
 }
 
 /// A signal by itself is how the test ended, not something that Valgrind found.
@@ -55,6 +72,11 @@ pub fn launch(
         "--num-callers=40".into(),
         "--error-limit=no".into(),
     ]);
+    arguments.extend(room());
+    if setup.checker == Checker::Memcheck {
+        // It takes a larger frame for a switch to another stack, and each use of that frame for an error.
+        arguments.push(format!("--max-stackframe={}", stack_limit()));
+    }
     arguments.extend(options);
     for name in suppressions {
         let ours =
@@ -65,13 +87,13 @@ pub fn launch(
     let users = setup.checking.native_suppressions.iter().cloned();
     let files = suppressions.iter().map(|name| folder.join(name)).chain(users);
     arguments.extend(files.map(|file| format!("--suppressions={}", file.display())));
+    let mut notes = arguments::vet(&setup.checking.valgrind_args)?;
     arguments.extend(setup.checking.valgrind_args.iter().cloned());
-    // Last, so that no --valgrind-arg can send the reports elsewhere.
     let folder = folder.to_string_lossy().replace('%', "%%");
     arguments.extend(words(&["--demangle=no", "--child-silent-after-fork=no", "--xml=yes"]));
     // No --log-file: given one, a forked worker goes on writing XML into its parent's file.
     arguments.push(format!("--xml-file={folder}/report.%p"));
-    let notes = ignored_settings(&program);
+    notes.extend(ignored_settings(&program));
     Ok(Launch { command: program.under(find()?, arguments), notes })
 }
 

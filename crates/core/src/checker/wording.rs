@@ -66,8 +66,9 @@ pub(super) fn leaked(bytes: u64, blocks: u64) -> String {
     format!("{} leaked in {}", counted(bytes, "byte"), counted(blocks, "block"))
 }
 
-/// The findings of one leak check. A block that only other leaked blocks point to is no defect of its own,
-/// unless they form a cycle and so none is direct. No tool says which direct leak holds it: the first gets it.
+/// The findings of one leak check. A block that a direct leak leads to is no defect of its own. No tool says which
+/// direct leak holds it, so the first gets it. memcheck calls one block of each cycle direct; LSan does not,
+/// so its cycles must be kept out of `indirect`.
 pub(super) fn fold_leaks(mut direct: Vec<Finding>, indirect: Vec<Finding>) -> Vec<Finding> {
     let Some(first) = direct.first_mut() else { return indirect };
     for leak in indirect {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::{Action, Options};
 use crate::checker::Checker;
 use crate::error::Error;
-use crate::finding::Finding;
+use crate::finding::{Finding, merge_duplicates};
 use crate::outcome::{CheckerResult, CheckerStatus, Outcome, Status, StrayFinding, TestResult};
 use crate::report::finding::title;
 use crate::report::human;
@@ -126,7 +126,8 @@ impl<'a> Recorder<'a> {
 }
 
 impl Observer for Recorder<'_> {
-    fn judged(&self, result: TestResult) {
+    fn judged(&self, mut result: TestResult) {
+        merge_duplicates(&mut result.findings);
         self.has_failure.fetch_or(result.status.is_failure(), Relaxed);
         self.show(&result);
         self.outcome().tests.push(result);
@@ -136,11 +137,13 @@ impl Observer for Recorder<'_> {
         self.has_failure.store(true, Relaxed);
         let strays = &mut self.outcome().findings;
         // A binary that is started again runs its constructors again.
-        if !strays.iter().rev().take(64).any(|known| {
-            known.checker == checker
-                && known.finding.stacks == finding.stacks
-                && known.finding.kind == finding.kind
-        }) {
+        let identity = finding.identity();
+        if !strays
+            .iter()
+            .rev()
+            .take(64)
+            .any(|known| known.checker == checker && known.finding.identity() == identity)
+        {
             strays.push(StrayFinding { checker, finding });
         }
     }

@@ -5,10 +5,18 @@ use super::problem::{Checkout, problems};
 use super::text::{printable, printable_lines};
 use crate::outcome::{CheckerStatus, Outcome};
 
-/// One workflow command on each line.
+/// One workflow command on each line. What kept tests from being checked comes first.
 pub fn annotations(outcome: &Outcome) -> String {
     let checkout = Checkout::around(&outcome.root);
     let mut text = String::new();
+    for error in &outcome.errors {
+        text += &command("error", &[], &error.message);
+    }
+    for checker in outcome.checkers.iter().filter(|checker| checker.status != CheckerStatus::Ran) {
+        let level = if checker.status == CheckerStatus::Skipped { "warning" } else { "error" };
+        let title = ("title", format!("{} did not run", checker.name));
+        text += &command(level, &[title], checker.reason.as_deref().unwrap_or_default());
+    }
     for problem in problems(outcome) {
         let mut properties = vec![];
         if let Some((file, line)) = problem.place {
@@ -21,14 +29,6 @@ pub fn annotations(outcome: &Outcome) -> String {
             None => format!("{}\n{}", title(problem.tests[0]), problem.message),
         };
         text += &command("error", &properties, &message);
-    }
-    for error in &outcome.errors {
-        text += &command("error", &[], &error.message);
-    }
-    for checker in outcome.checkers.iter().filter(|checker| checker.status != CheckerStatus::Ran) {
-        let level = if checker.status == CheckerStatus::Skipped { "warning" } else { "error" };
-        let title = ("title", format!("{} did not run", checker.name));
-        text += &command(level, &[title], checker.reason.as_deref().unwrap_or_default());
     }
     text
 }

@@ -1,14 +1,13 @@
-//! `--junit`: one suite for each package and checker, in the dialect of Jenkins's schemas.
+//! `--junit`: one suite for each package and checker, as Jenkins and GitLab read it.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
-use quick_xml::Writer;
-use quick_xml::events::{BytesDecl, BytesText, Event};
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::finding::{Style, describe, draw_frames, title};
+use super::problem::Checkout;
 use super::text::{printable, printable_lines};
 use crate::finding::Finding;
 use crate::outcome::{CheckerStatus, Outcome, Status, TestResult};
@@ -16,122 +15,98 @@ use crate::outcome::{CheckerStatus, Outcome, Status, TestResult};
 /// The suite, and the class, of what happened outside any test.
 const OUTSIDE: &str = "outside tests";
 
-struct Case<'a> {
-    class: String,
-    name: String,
-    time: Duration,
-    /// `None` for a pass.
-    verdict: Option<Verdict>,
-    output: &'a str,
-}
-
-struct Verdict {
-    /// `failure`, `error` or `skipped`.
-    element: &'static str,
-    message: String,
-    detail: String,
-}
-
-pub fn write(outcome: &Outcome, out: impl io::Write) -> io::Result<()> {
+pub fn write(outcome: &Outcome, mut out: impl io::Write) -> io::Result<()> {
+    let checkout = Checkout::around(&outcome.root);
     let mut suites = BTreeMap::<_, Vec<_>>::new();
     for result in &outcome.tests {
-        suites.entry((&result.test.package, result.checker)).or_default().push(result);
+        let case = test_case(result, &outcome.root, &checkout);
+        suites.entry((&result.test.package, result.checker)).or_default().push(case);
     }
-    let mut xml = Writer::new_with_indent(out, ' ', 2);
-    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-    xml.create_element("testsuites").write_inner_content(|xml| {
-        for ((package, checker), results) in suites {
-            let cases: Vec<_> = results.iter().map(|result| test_case(result, &outcome.root)).collect();
-            write_suite(xml, &format!("{package} ({})", checker.name()), &cases)?;
-        }
-        match &outside_cases(outcome)[..] {
-            [] => Ok(()),
-            cases => write_suite(xml, OUTSIDE, cases),
-        }
-    })?;
-    let mut out = xml.into_inner();
-    writeln!(out).and_then(|()| out.flush())
+    let mut report = Report::unnamed();
+    for ((package, checker), cases) in suites {
+        report.add_test_suite(suite(&format!("{package} ({checker})"), cases));
+    }
+    let outside = outside_cases(outcome);
+    if !outside.is_empty() {
+        report.add_test_suite(suite(OUTSIDE, outside));
+    }
+    // Jenkins's schema allows this count on each suite, but not on the root, which comes first.
+    let skipped = format!(" skipped=\"{}\"", report.skipped);
+    out.write_all(report.to_string().map_err(io::Error::other)?.replacen(&skipped, "", 1).as_bytes())?;
+    out.flush()
 }
 
-fn test_case<'a>(result: &'a TestResult, root: &Path) -> Case<'a> {
-    let element = match result.status {
-        Status::Passed => None,
-        Status::Failed => Some("failure"),
-        Status::Crashed | Status::TimedOut => Some("error"),
-        Status::Skipped | Status::NotRun => Some("skipped"),
-    };
-    let verdict = element.map(|element| {
+fn suite(name: &str, cases: Vec<TestCase>) -> TestSuite {
+    let mut suite = TestSuite::new(&*printable(name));
+    suite.set_time(cases.iter().filter_map(|case| case.time).sum()).add_test_cases(cases);
+    suite
+}
+
+fn test_case(result: &TestResult, root: &Path, checkout: &Checkout) -> TestCase {
+    let explain = |status| {
         let reason = result.reason.clone().unwrap_or_else(|| "not run".to_owned());
         let mut detail = format!("{reason}\n{}", draw_frames(&result.stack, root, Style::PLAIN));
         detail.extend(result.findings.iter().map(|finding| describe(finding, &[], root)));
-        Verdict { element, message: result.findings.first().map_or(reason, Finding::headline), detail }
-    });
+        explained(status, &result.findings.first().map_or(reason, Finding::headline), &detail)
+    };
+    let status = match result.status {
+        Status::Passed => TestCaseStatus::success(),
+        Status::Failed => explain(failure()),
+        Status::Crashed | Status::TimedOut => explain(error()),
+        Status::Skipped | Status::NotRun => explain(TestCaseStatus::skipped()),
+    };
+    let mut case = TestCase::new(&*printable(&title(&result.test)), status);
     // Viewers merge cases of one class and name, so the checker is part of the class.
-    let class = format!("{}.{}", result.checker.name(), result.test.module);
-    Case { class, name: title(&result.test), time: result.duration, verdict, output: &result.output }
+    case.set_classname(&*printable(&format!("{}.{}", result.checker, result.test.module)));
+    case.set_time(result.duration);
+    if let Some(file) = &result.test.file {
+        case.extra.insert("file".into(), (&*printable(&checkout.path(file).to_string_lossy())).into());
+    }
+    if !result.output.is_empty() {
+        case.set_system_out(&*printable_lines(&result.output));
+    }
+    case
 }
 
 /// Without these, a failed build would be a report with no failure in it.
-fn outside_cases(outcome: &Outcome) -> Vec<Case<'_>> {
+fn outside_cases(outcome: &Outcome) -> Vec<TestCase> {
     let findings = outcome.findings.iter().map(|stray| {
         let detail = describe(&stray.finding, &[], &outcome.root);
-        (stray.checker.name(), Verdict { element: "failure", message: stray.finding.headline(), detail })
+        (stray.checker.name(), explained(failure(), &stray.finding.headline(), &detail))
     });
-    let errors = outcome.errors.iter().map(|error| {
-        let detail = error.detail.clone().unwrap_or_default();
-        ("error", Verdict { element: "error", message: error.message.clone(), detail })
+    let errors = outcome.errors.iter().map(|fault| {
+        ("error", explained(error(), &fault.message, fault.detail.as_deref().unwrap_or_default()))
     });
     let checkers = outcome.checkers.iter().filter_map(|checker| {
-        let element = match checker.status {
+        let status = match checker.status {
             CheckerStatus::Ran => return None,
-            CheckerStatus::Skipped => "skipped",
-            CheckerStatus::Unavailable => "error",
+            CheckerStatus::Skipped => TestCaseStatus::skipped(),
+            CheckerStatus::Unavailable => error(),
         };
-        let message = checker.reason.clone().unwrap_or_default();
-        Some((checker.name.as_str(), Verdict { element, detail: message.clone(), message }))
+        let reason = checker.reason.as_deref().unwrap_or_default();
+        Some((checker.name.as_str(), explained(status, reason, reason)))
     });
-    let case = |((name, verdict), number)| {
-        let (class, name) = (OUTSIDE.to_owned(), format!("{name} #{number}"));
-        Case { class, name, time: Duration::ZERO, verdict: Some(verdict), output: "" }
+    let case = |((name, status), number)| {
+        let mut case = TestCase::new(format!("{name} #{number}"), status);
+        case.set_classname(OUTSIDE);
+        case
     };
     findings.chain(errors).chain(checkers).zip(1..).map(case).collect()
 }
 
-fn write_suite(xml: &mut Writer<impl io::Write>, name: &str, cases: &[Case]) -> io::Result<()> {
-    let verdicts = || cases.iter().filter_map(|case| case.verdict.as_ref());
-    let count = |element| verdicts().filter(|verdict| verdict.element == element).count().to_string();
-    let attributes = [
-        ("name", &*printable(name)),
-        ("tests", &cases.len().to_string()),
-        ("failures", &count("failure")),
-        ("errors", &count("error")),
-        ("skipped", &count("skipped")),
-        ("time", &seconds(cases.iter().map(|case| case.time).sum())),
-    ];
-    let suite = xml.create_element("testsuite").with_attributes(attributes);
-    suite.write_inner_content(|xml| cases.iter().try_for_each(|case| write_case(xml, case))).map(drop)
+fn failure() -> TestCaseStatus {
+    TestCaseStatus::non_success(NonSuccessKind::Failure)
 }
 
-fn write_case(xml: &mut Writer<impl io::Write>, case: &Case) -> io::Result<()> {
-    let (class, name, time) = (printable(&case.class), printable(&case.name), seconds(case.time));
-    let element = xml.create_element("testcase");
-    let element = element.with_attributes([("classname", &*class), ("name", &name), ("time", &time)]);
-    let Some(verdict) = &case.verdict else { return element.write_empty().map(drop) };
-    element.write_inner_content(|xml| {
-        // The older schema allows `skipped` nothing but text.
-        let message = printable(&verdict.message);
-        xml.create_element(verdict.element)
-            .with_attributes((verdict.element != "skipped").then_some(("message", &*message)))
-            .write_text_content(BytesText::new(&printable_lines(&verdict.detail)))?;
-        if !case.output.is_empty() {
-            xml.create_element("system-out")
-                .write_text_content(BytesText::new(&printable_lines(case.output)))?;
-        }
-        Ok(())
-    })?;
-    Ok(())
+fn error() -> TestCaseStatus {
+    TestCaseStatus::non_success(NonSuccessKind::Error)
 }
 
-fn seconds(time: Duration) -> String {
-    format!("{:.3}", time.as_secs_f64())
+fn explained(mut status: TestCaseStatus, message: &str, detail: &str) -> TestCaseStatus {
+    // Jenkins's older schema allows `skipped` nothing but text.
+    if !matches!(status, TestCaseStatus::Skipped { .. }) {
+        status.set_message(&*printable(message));
+    }
+    status.set_description(&*printable_lines(detail));
+    status
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::defect::defects;
 use crate::checker::Checker;
-use crate::finding::{Finding, user_frame};
+use crate::finding::{Category, Finding, user_frame};
 use crate::outcome::{Outcome, Status};
 use crate::test::Test;
 
@@ -18,6 +18,7 @@ pub(super) struct Problem<'a> {
     pub tests: Vec<&'a Test>,
 }
 
+/// The gravest come first, since GitHub shows only ten annotations for a step.
 pub(super) fn problems(outcome: &Outcome) -> Vec<Problem<'_>> {
     let defects = defects(outcome).into_iter().map(|defect| {
         let finding = defect.finding;
@@ -48,7 +49,24 @@ pub(super) fn problems(outcome: &Outcome) -> Vec<Problem<'_>> {
             tests: vec![&result.test],
         })
     });
-    defects.chain(failures).collect()
+    let mut problems: Vec<_> = defects.chain(failures).collect();
+    problems.sort_by_key(Problem::rank);
+    problems
+}
+
+impl Problem<'_> {
+    /// Lower is graver. What corrupts memory comes before what shows by itself, and leaks come last.
+    fn rank(&self) -> u8 {
+        match self.finding.map(|finding| finding.category) {
+            Some(Category::Memory) => 0,
+            Some(Category::Race) => 1,
+            Some(Category::Uninitialized) => 2,
+            Some(Category::Crash) => 3,
+            Some(Category::Threading | Category::Other) => 4,
+            None => 5,
+            Some(Category::Leak) => 6,
+        }
+    }
 }
 
 /// Code hosts count paths from the top of the repository, which may be above the package.
@@ -63,6 +81,12 @@ impl<'a> Checkout<'a> {
             top: package.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(package),
             package,
         }
+    }
+
+    /// The file to pin a problem to that has no place of its own.
+    pub fn recipe(&self) -> &'static Path {
+        let found = ["dub.json", "dub.sdl"].into_iter().find(|name| self.package.join(name).exists());
+        Path::new(found.unwrap_or("dub.sdl"))
     }
 
     /// Relative for a file inside the checkout, and absolute for any other.

@@ -11,6 +11,10 @@ use super::text::printable;
 /// Columns taken by the line numbers, and by the arrow that leads to a label.
 const GUTTER: usize = 8;
 const ARROW: usize = 4;
+/// How many lines around the labels miette may draw.
+const NEAR: u32 = 2;
+/// How far apart two labels may be and still share a box.
+const REACH: u32 = 8;
 
 pub struct Label<'a> {
     pub file: &'a Path,
@@ -18,29 +22,37 @@ pub struct Label<'a> {
     pub text: &'a str,
 }
 
-/// One box for each file, in the order of the labels. A file that cannot be read is left out.
+/// One box for each group of labels that are near each other, in the order of the labels. A file that cannot be
+/// read is left out. miette's own grouping draws all that lies between labels that are far apart.
 pub fn snippets(labels: &[Label], root: &Path, style: Style) -> String {
-    let mut files = vec![];
-    for label in labels {
-        if !files.contains(&label.file) {
-            files.push(label.file);
-        }
-    }
-    let draw = |file| {
-        let labels: Vec<_> = labels.iter().filter(|label| label.file == file).collect();
-        snippet(file, &labels, root, style)
+    let mut by_place: Vec<_> = labels.iter().enumerate().collect();
+    by_place.sort_by_key(|(_, label)| (label.file, label.line));
+    let mut groups: Vec<_> = by_place
+        .chunk_by(|(_, a), (_, b)| a.file == b.file && b.line - a.line <= REACH)
+        .map(Vec::from)
+        .collect();
+    groups.iter_mut().for_each(|group| group.sort_by_key(|(order, _)| *order));
+    groups.sort_by_key(|group| group[0].0);
+    let draw = |group: Vec<(usize, &Label)>| {
+        let labels: Vec<_> = group.into_iter().map(|(_, label)| label).collect();
+        snippet(labels[0].file, &labels, root, style)
     };
-    files.into_iter().filter_map(draw).collect()
+    groups.into_iter().filter_map(draw).collect()
 }
 
 fn snippet(file: &Path, labels: &[&Label], root: &Path, style: Style) -> Option<String> {
     let bytes = std::fs::read(root.join(file)).ok()?;
     let source = String::from_utf8_lossy(&bytes);
     let room = style.width.saturating_sub(GUTTER).max(20);
+    let numbers = || labels.iter().map(|label| label.line);
+    let (first, last) = (numbers().min()?, numbers().max()?);
     let (mut text, mut spans) = (String::new(), vec![]);
     for (line, number) in source.trim_start_matches('\u{feff}').lines().zip(1u32..) {
-        // Only the lines near a label are drawn; the others just keep the count.
-        if labels.iter().any(|label| label.line.abs_diff(number) <= 2) {
+        // The lines above the labels are not drawn, and just keep the count.
+        if number > last.saturating_add(NEAR) {
+            break;
+        }
+        if number.saturating_add(NEAR) >= first {
             let line = line.trim_end().replace('\t', "    ");
             let line = printable(&line);
             let line = truncate_str(&line, room, "…");

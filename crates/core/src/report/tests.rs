@@ -110,7 +110,7 @@ fn each_category_is_drawn() {
     for finding in [
         use_after_free(),
         finding(Category::Leak, "direct leak", "4 bytes were never freed", vec![allocation()]),
-        finding(Category::Race, "data race", "two writes to the global `cart.sum` race", race),
+        finding(Category::Race, "data race", "write of 4 bytes races with an earlier write", race),
         finding(
             Category::Uninitialized,
             "UninitCondition",
@@ -189,4 +189,32 @@ fn sarif_has_one_result_for_each_defect_or_failure() {
     assert_eq!(defect["stacks"][1]["message"]["text"], "freed here");
     assert_eq!(crash["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "my%20till.d");
     assert_eq!(crash["message"]["text"], "100% <wrong> {{0}}\n::error::[a\\](b)");
+}
+
+#[test]
+fn distant_labels_get_a_box_each() {
+    let root = package();
+    std::fs::write(root.path().join("cart.d"), "step();\n".repeat(400)).unwrap();
+    let mut finding = use_after_free();
+    finding.stacks[0].frames[0].line = Some(300);
+    finding.stacks[1].frames[1] = user("cart.Cart.close", "cart.d", 293);
+    let drawn = draw(&finding, &[], root.path(), STYLE);
+    assert_eq!(drawn.matches("╭─[cart.d:").count(), 2, "{drawn}");
+    assert!(!drawn.lines().any(|line| line.trim_end().ends_with('│')), "{drawn}");
+}
+
+#[test]
+fn advice_follows_what_the_stacks_show() {
+    let help = |finding: &Finding| super::advice::help(finding).unwrap_or_default().to_owned();
+    let mut collected = use_after_free();
+    collected.stacks[1].label = "collected here".into();
+    assert!(help(&collected).contains("GC.addRange"));
+    collected.stacks[0].frames.push(runtime("rt_finalizeFromGC"));
+    assert!(help(&collected).contains("a destructor"));
+    collected.message = "read of 4 bytes just past the end of a collected GC block of 4 bytes".into();
+    assert_eq!(help(&collected), "");
+
+    let release = stack(Role::Access, "write", vec![runtime("__interceptor_free")]);
+    let race = finding(Category::Race, "data race", "", vec![access("read"), release]);
+    assert!(help(&race).contains("releases this"));
 }

@@ -1,13 +1,12 @@
 //! Turns what was observed into a verdict.
 
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use super::observation::{Ending, Observation};
-use crate::checker::Checker;
+use crate::checker::{Checker, sanitizer_report};
 use crate::error::Error;
 use crate::exit::Exit;
-use crate::finding::{Category, Finding, Role};
+use crate::finding::{Category, Finding};
 use crate::outcome::{Status, TestResult};
 use crate::process::protocol::Thrown;
 use crate::suppress::Suppressor;
@@ -42,11 +41,12 @@ impl Judge {
         if self.is_prebuilt {
             findings.retain(|finding| !self.checker.tool().is_druntimes_noise(finding));
         }
-        // helgrind and DRD report `x++` once as a read and once as a write.
-        let mut known = HashSet::new();
-        findings.retain(|finding| finding.stacks.is_empty() || known.insert(places(finding)));
         if let Some(suppressor) = &self.suppressor {
-            findings.retain(|finding| !suppressor.hides(self.checker, finding));
+            findings.retain_mut(|finding| !suppressor.hides(self.checker, finding));
+        }
+        for finding in findings {
+            finding.raw =
+                sanitizer_report::symbolized(&finding.raw, |frame| lock(&self.symbolizer).stack(&[frame]));
         }
     }
 
@@ -96,20 +96,17 @@ pub fn breakdown(checker: Checker, seen: &Observation) -> Option<Error> {
     Some(error.with_detail(&seen.output).with_help(checker.tool().policy().engine.remedy()))
 }
 
-fn places(finding: &Finding) -> impl std::hash::Hash + Eq + use<> {
-    let stacks = finding.stacks.iter().enumerate();
-    let telling =
-        stacks.filter(|(index, stack)| *index == 0 || matches!(stack.role, Role::Access | Role::Free));
-    let frames = telling.flat_map(|(_, stack)| &stack.frames);
-    (finding.category, frames.map(|frame| (frame.symbol.clone(), frame.line)).collect::<Vec<_>>())
-}
-
 fn is_failed_check(thrown: &Thrown) -> bool {
     thrown.type_name.starts_with("core.exception.") && thrown.type_name.ends_with("Error")
 }
 
 fn decide(seen: &Observation, expected: Option<&ExpectedFailure>) -> (Status, Option<String>) {
     let found = seen.findings.first().map(Finding::headline);
+    if let Some(words) = &seen.breakdown {
+        // The run has an error for that, and the test is not to blame.
+        let stopped = (Status::NotRun, Some(format!("the checker failed: {words}")));
+        return found.map_or(stopped, |headline| (Status::Failed, Some(headline)));
+    }
     let failure = match seen.ending {
         Ending::Returned => unmet_expectation(&seen.thrown, expected),
         // Without druntime, a failed assert cannot unwind.

@@ -35,6 +35,9 @@ fn table(entry: &Entry) -> Table {
     if let Some(places) = entry.places {
         table["places"] = value(places as i64);
     }
+    if let Some(repeats) = entry.repeats {
+        table["repeats"] = value(repeats as i64);
+    }
     table["reason"] = value(&entry.reason);
     table
 }

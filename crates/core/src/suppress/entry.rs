@@ -25,6 +25,8 @@ pub struct Entry {
     pub other: Vec<String>,
     /// How many different places in the source it may match.
     pub places: Option<usize>,
+    /// How many errors memcheck may count, but not report, in a test that has this finding.
+    pub repeats: Option<u64>,
     pub reason: String,
     /// Its file and line.
     #[serde(skip)]
@@ -53,6 +55,7 @@ impl Entry {
             stack,
             other,
             places: None,
+            repeats: None,
             reason,
             place,
         })

@@ -45,6 +45,8 @@ struct Tally {
     matches: usize,
     /// Checkers may differ on the lines of one defect, so each has its own count.
     places: BTreeMap<Checker, BTreeSet<Place>>,
+    /// The most that a matched finding had.
+    repeats: Option<u64>,
 }
 
 impl Suppressor {
@@ -55,17 +57,28 @@ impl Suppressor {
         Self { state: Mutex::new(State { entries, lines: Lines::new(root.to_owned()) }), given, accept }
     }
 
-    /// Whether `finding` is to be passed over. Each call counts as a match.
-    pub fn hides(&self, checker: Checker, finding: &Finding) -> bool {
+    /// Whether `finding` is to be passed over. Each call counts as a match. A finding that stands only because it
+    /// has more repeats than were accepted gets help that says so.
+    pub fn hides(&self, checker: Checker, finding: &mut Finding) -> bool {
         let State { entries, lines } = &mut *lock(&self.state);
         if entries.is_empty() && !self.accept {
             return false;
         }
-        let sighting = Sighting::of(finding, lines);
+        let sighting = Sighting::of(checker, finding, lines);
         let place = sighting.place();
-        let has_room = |index: usize| index >= self.given || entries[index].has_room(checker, &place);
-        let found =
-            (0..entries.len()).find(|&at| entries[at].entry.matches(checker, &sighting) && has_room(at));
+        let is_new = |at: usize| at >= self.given;
+        let matching: Vec<_> = (0..entries.len())
+            .filter(|&at| entries[at].entry.matches(checker, &sighting))
+            .filter(|&at| is_new(at) || entries[at].has_room(checker, &place))
+            .collect();
+        let found = matching.iter().copied().find(|&at| is_new(at) || entries[at].allows_repeats(&sighting));
+        if let (None, Some(&at)) = (found, matching.first()) {
+            finding.help = Some(format!(
+                "{} accepts this error, but the test now has more with the same four innermost calls, and \
+                 Valgrind shows only the first; look for a new defect in this test, or accept again",
+                entries[at].entry.place
+            ));
+        }
         let index = found.or_else(|| {
             entries.push(Tally::new(Entry::accepting(finding, &sighting).filter(|_| self.accept)?));
             Some(entries.len() - 1)
@@ -73,6 +86,7 @@ impl Suppressor {
         let Some(index) = index else { return false };
         let tally = &mut entries[index];
         tally.matches += 1;
+        tally.repeats = tally.repeats.max(sighting.repeats);
         tally.places.entry(checker).or_default().insert(place);
         true
     }
@@ -82,6 +96,7 @@ impl Suppressor {
         let state = lock(&self.state);
         let finish = |tally: &Tally| Entry {
             places: tally.places.values().map(BTreeSet::len).max(),
+            repeats: tally.repeats,
             ..tally.entry.clone()
         };
         let mut entries: Vec<_> = state.entries[self.given..].iter().map(finish).collect();
@@ -108,7 +123,11 @@ impl Suppressor {
 
 impl Tally {
     fn new(entry: Entry) -> Self {
-        Self { entry, matches: 0, places: BTreeMap::new() }
+        Self { entry, matches: 0, places: BTreeMap::new(), repeats: None }
+    }
+
+    fn allows_repeats(&self, sighting: &Sighting) -> bool {
+        sighting.repeats.zip(self.entry.repeats).is_none_or(|(seen, most)| seen <= most)
     }
 
     fn has_room(&self, checker: Checker, place: &Place) -> bool {

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use crate::checker::Checker;
 use crate::demangle::stable_name;
-use crate::finding::{Category, Finding, Frame, Owner, Role};
+use crate::finding::{Category, Finding, Frame, Owner};
 
 /// How many calls `--accept` writes down. With too few, a new leak through an old allocator would pass.
 const DEPTH: usize = 12;
@@ -16,6 +17,8 @@ pub(super) struct Sighting {
     pub stack: Vec<Call>,
     /// The other side of a race, or the free.
     pub other: Vec<Call>,
+    /// The finding's `repeats`, if another defect could be among them.
+    pub repeats: Option<u64>,
 }
 
 #[derive(PartialEq)]
@@ -32,12 +35,11 @@ pub(super) struct Call {
 pub(super) type Place = Vec<Option<u32>>;
 
 impl Sighting {
-    pub fn of(finding: &Finding, lines: &mut Lines) -> Self {
-        let other =
-            finding.stacks.iter().skip(1).find(|stack| matches!(stack.role, Role::Access | Role::Free));
-        let [stack, other] = [finding.stacks.first(), other]
-            .map(|stack| stack.map_or(vec![], |stack| calls(&stack.frames, lines)));
-        Self { category: finding.category, stack, other }
+    pub fn of(checker: Checker, finding: &Finding, lines: &mut Lines) -> Self {
+        let mut sides = finding.sides().map(|stack| calls(&stack.frames, lines));
+        let [stack, other] = [(); 2].map(|()| sides.next().unwrap_or_default());
+        let repeats = may_stand_for_others(checker, finding).then_some(finding.repeats);
+        Self { category: finding.category, stack, other, repeats }
     }
 
     /// Whether timing decides which side is caught, and by way of which callers.
@@ -58,6 +60,17 @@ impl Sighting {
         }
         place
     }
+}
+
+/// Whether memcheck could have taken another defect for this one. It compares only the innermost calls (`eq_Error`
+/// in Valgrind's `m_errormgr.c`), and inside a library those are the same whoever made the mistake. The race
+/// detectors do likewise, but their counts differ from run to run.
+fn may_stand_for_others(checker: Checker, finding: &Finding) -> bool {
+    const COMPARED: usize = 4;
+    let mut innermost = finding.sides().take(1).flat_map(|stack| &stack.frames).take(COMPARED);
+    checker == Checker::Memcheck
+        && finding.category != Category::Leak
+        && !innermost.any(|frame| frame.owner == Owner::User)
 }
 
 /// The user's frames, or all that have names if none is the user's. Recursion counts once.

@@ -52,14 +52,14 @@ fn entries(text: &str) -> Vec<Entry> {
 fn accept(before: &str, source: &str, findings: &[Finding]) -> String {
     let folder = package(source);
     let suppressor = Suppressor::new(entries(before), folder.path(), true);
-    assert!(findings.iter().all(|finding| suppressor.hides(Address, finding)));
+    assert!(findings.iter().all(|finding| suppressor.hides(Address, &mut finding.clone())));
     append(before, &suppressor.accepted())
 }
 
 fn excused(config: &str, source: &str, findings: &[Finding]) -> Vec<bool> {
     let folder = package(source);
     let suppressor = Suppressor::new(entries(config), folder.path(), false);
-    findings.iter().map(|finding| suppressor.hides(Memcheck, finding)).collect()
+    findings.iter().map(|finding| suppressor.hides(Memcheck, &mut finding.clone())).collect()
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn an_entry_is_unused_only_if_a_checker_looked_for_its_finding() {
     ];
     let suppressor = Suppressor::new(entries(&config.map(entry).concat()), Path::new(""), false);
     for _ in 0..2 {
-        assert!(suppressor.hides(Address, &leak(&[MAKE])));
+        assert!(suppressor.hides(Address, &mut leak(&[MAKE])));
     }
     let counts = |searched| suppressor.uses(searched).into_iter().map(|used| (used.entry, used.matches));
     assert!(counts(&[(Address, Category::Leak)]).eq([("c:6".into(), 2), ("c:10".into(), 0)]));
@@ -126,8 +126,8 @@ fn an_entry_is_unused_only_if_a_checker_looked_for_its_finding() {
 #[test]
 fn a_crash_or_a_finding_without_names_cannot_be_accepted() {
     let suppressor = Suppressor::new(vec![], Path::new(""), true);
-    assert!(!suppressor.hides(Address, &finding(Category::Leak, &[])));
-    assert!(!suppressor.hides(Address, &finding(Category::Crash, &[&[MAKE]])));
+    assert!(!suppressor.hides(Address, &mut finding(Category::Leak, &[])));
+    assert!(!suppressor.hides(Address, &mut finding(Category::Crash, &[&[MAKE]])));
     assert_eq!(suppressor.accepted(), []);
 }
 

@@ -161,36 +161,48 @@ fn threads(report: &Report) -> Finding {
 
 /// The sanitizer's stack skips or stops at code without frame pointers, so our runtime adds its own for the
 /// blocks that may be lost. This is the one that agrees best, from the allocator's caller on.
-fn whole_stack<'a>(report: &'a Report, leak: &Section, size: Option<u64>) -> Option<&'a [Frame]> {
+fn whole_stack<'a>(report: &'a Report, leak: &Section, size: Option<u64>) -> Option<WholeStack<'a>> {
     let caller = leak.frames.get(1).filter(|frame| frame.address.is_some())?;
     let ours = report.sections.iter().filter(|section| section.heading.starts_with("Whole stack of"));
     let candidates = ours.filter_map(|section| {
         let frames = &section.frames[section.frames.iter().position(|frame| frame == caller)?..];
         let shared = leak.frames.iter().filter(|frame| frames.contains(frame)).count();
-        Some(((shared, number_after(section.heading, "block of ") == size), frames))
+        let in_cycle = section.heading.contains("that a cycle holds");
+        let agreement = (shared, number_after(section.heading, "block of ") == size, in_cycle);
+        Some((agreement, WholeStack { frames, in_cycle }))
     });
-    candidates.max_by_key(|(agreement, _)| *agreement).map(|(_, frames)| frames)
+    candidates.max_by_key(|(agreement, _)| *agreement).map(|(_, whole)| whole)
+}
+
+struct WholeStack<'a> {
+    frames: &'a [Frame],
+    /// Whether no direct leak leads to the block.
+    in_cycle: bool,
 }
 
 fn leaks(report: &Report) -> Vec<Finding> {
-    let of_kind = |opening: &str, kind: &str| {
-        let sections = report.sections.iter().filter(|section| section.heading.starts_with(opening));
-        let leak = |section: &Section| {
-            let count = |marker| number_after(section.heading, marker).unwrap_or_default();
-            let message = wording::leaked(count(" leak of "), count(" in "));
-            let mut leak =
-                completed(Finding::new(Category::Leak, kind, message), std::slice::from_ref(section));
-            let size = count(" leak of ").checked_div(count(" in "));
-            if let (Some(stack), Some(whole)) = (leak.stacks.first_mut(), whole_stack(report, section, size))
-            {
-                stack.frames.splice(1.., whole.iter().cloned());
-            }
-            leak
+    let (mut direct, mut held, mut cycles) = (vec![], vec![], vec![]);
+    for section in &report.sections {
+        let kind = match section.heading.split_once(" leak of ") {
+            Some(("Direct", _)) => "direct leak",
+            Some(("Indirect", _)) => "indirect leak",
+            _ => continue,
         };
-        sections.map(leak).collect()
-    };
-    let found =
-        wording::fold_leaks(of_kind("Direct leak", "direct leak"), of_kind("Indirect leak", "indirect leak"));
+        let count = |marker| number_after(section.heading, marker).unwrap_or_default();
+        let message = wording::leaked(count(" leak of "), count(" in "));
+        let mut leak = completed(Finding::new(Category::Leak, kind, message), std::slice::from_ref(section));
+        let whole = whole_stack(report, section, count(" leak of ").checked_div(count(" in ")));
+        if let (Some(stack), Some(whole)) = (leak.stacks.first_mut(), &whole) {
+            stack.frames.splice(1.., whole.frames.iter().cloned());
+        }
+        match whole {
+            _ if kind == "direct leak" => direct.push(leak),
+            Some(WholeStack { in_cycle: true, .. }) => cycles.push(leak),
+            _ => held.push(leak),
+        }
+    }
+    let mut found = wording::fold_leaks(direct, held);
+    found.append(&mut cycles);
     if found.is_empty() {
         // Cut short before its first entry.
         return vec![completed(Finding::new(Category::Leak, "leak", "memory leaked"), &report.sections)];

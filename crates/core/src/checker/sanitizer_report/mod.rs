@@ -25,6 +25,26 @@ pub fn parse(text: &str) -> Vec<Finding> {
     reports.iter().flat_map(describe::findings).collect()
 }
 
+/// `report` with a name, file and line for each frame that has only an address. `resolve` supplies those, with
+/// one frame for each inlined call.
+pub fn symbolized(report: &str, mut resolve: impl FnMut(Frame) -> Vec<Frame>) -> String {
+    let mut text = String::new();
+    for line in report.split_inclusive('\n') {
+        let bare = frame::parse(line).filter(|frame| frame.address.is_some() && frame.symbol.is_none());
+        let (Some(frame), Some((number_and_pc, object))) = (bare, line.split_once(" (")) else {
+            text += line;
+            continue;
+        };
+        for Frame { function, file, line, .. } in resolve(frame) {
+            let name = function.map(|name| format!(" in {name}")).unwrap_or_default();
+            let place = file.zip(line).map(|(file, line)| format!(" {}:{line}", file.display()));
+            let (start, place) = (number_and_pc.trim_end(), place.unwrap_or_default());
+            text += &format!("{start}{name}{place} ({}\n", object.trim_end());
+        }
+    }
+    text
+}
+
 /// The line in which a sanitizer says that it has itself failed, so that what ran was not checked.
 pub fn fatal(text: &str) -> Option<String> {
     const SIGNS: [&str; 9] = [

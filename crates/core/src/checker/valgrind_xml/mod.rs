@@ -31,6 +31,19 @@ pub fn parse(text: &str) -> Vec<Finding> {
 /// The line in which Valgrind says that it has itself failed, so that what ran was not checked.
 /// It writes these as plain text, mostly to its log or standard error: pass that text too.
 pub fn fatal(text: &str) -> Option<String> {
+    const LIMITS: [(&str, &str); 2] = [
+        (
+            "VG_N_SEGMENTS is too low",
+            "Valgrind is at its limit of some 30,000 memory mappings (VG_N_SEGMENTS), of which each live fiber takes two",
+        ),
+        (
+            "Max number of threads is too low",
+            "Valgrind is at its limit of live threads, which --valgrind-arg=--max-threads=N raises",
+        ),
+    ];
+    if let Some((_, limit)) = LIMITS.iter().find(|(sign, _)| text.contains(sign)) {
+        return Some((*limit).into());
+    }
     const SPEAKERS: [&str; 6] = ["valgrind:", "Valgrind:", "Memcheck:", "Helgrind:", "drd:", "vex"];
     const SIGNS: [&str; 10] = [
         "impossible' happened",
