@@ -49,8 +49,15 @@ impl<'a> Code<'a> {
     /// What `caller` calls directly, in order, less the calls that instrumentation added.
     pub fn calls(&self, caller: Function<'a>) -> impl Iterator<Item = Function<'a>> {
         const CALL: u8 = 0xe8;
-        const ADDED: [&str; 6] =
-            ["__asan_", "__tsan_", "__sanitizer_", "__interceptor_", "__stack_chk_", "__gcov_"];
+        const ADDED: [&str; 7] = [
+            "__asan_",
+            "__tsan_",
+            "__wrap___tsan_",
+            "__sanitizer_",
+            "__interceptor_",
+            "__stack_chk_",
+            "__gcov_",
+        ];
         let targets =
             memchr::memchr_iter(CALL, caller.bytes).filter_map(move |at| caller.relative_target(at + 1));
         let callees = targets.filter_map(|target| self.at(target));
