@@ -18,7 +18,7 @@ use super::server::Server;
 use crate::checker::Engine;
 use crate::error::{Error, OnPath, Result};
 use crate::exit::Exit;
-use crate::finding::{Category, Finding};
+use crate::finding::{Category, Finding, note_repeats};
 use crate::host::Host;
 use crate::process::protocol::Order;
 use crate::process::{Command, Port};
@@ -116,13 +116,14 @@ impl<'a> Pool<'a> {
         let (mut seen, children) = process.watch(&self.recipe.program, watch)?;
         let startup =
             Startup { modules: std::mem::take(&mut process.startup.modules), ..process.startup.clone() };
-        let has_reported = process.reports > counted;
+        let counted = process.reports.saturating_sub(counted);
         let status =
             seat.take_if(|_| seen.ending != Ending::Returned).map(|dead| self.end(dead)).transpose()?;
 
         let report = self.reports.take(pid)?;
         seen.findings = engine.findings(&report);
-        if has_reported && seen.findings.is_empty() {
+        note_repeats(&mut seen.findings, counted);
+        if counted > 0 && seen.findings.is_empty() {
             seen.findings.push(lost_report(report.clone()));
         }
         for child in children {
