@@ -60,6 +60,64 @@ fn a_leak_is_charged_to_the_test_that_lost_the_block() {
 }
 
 #[test]
+fn leak_gives_a_program_the_room_that_it_has_natively() {
+    for toolchain in toolchains() {
+        Package::fixture(&toolchain, "heap").run("dub-sanitize leak room").exits(0).says("6 passed");
+    }
+}
+
+#[test]
+fn a_package_cannot_turn_a_sanitizer_off_from_inside() {
+    let source = "import core.stdc.stdlib, core.thread;
+        __gshared int sink;
+        unittest { auto p = cast(int*) malloc(4); free(p); sink = *p; }
+        unittest { assert(malloc(9)); }
+        unittest { auto other = new Thread({ sink++; }).start(); Thread.sleep(50.msecs); sink++; other.join(); }
+        extern (C):
+        const(char)* __asan_default_options() { return `poison_heap=0:malloc_context_size=0`; }
+        const(char)* __lsan_default_options() { return `use_unaligned=1:max_leaks=1:malloc_context_size=0`; }
+        const(char)* __lsan_default_suppressions() { return `leak:*`; }
+        int __lsan_is_turned_off() { return 1; }
+        const(char)* __tsan_default_options() { return `force_seq_cst_atomics=1:ignore_interceptors_accesses=1`; }
+        const(char)* __tsan_default_suppressions() { return `race:*`; }";
+    for toolchain in every_compiler() {
+        let package = Package::library(&toolchain, source);
+        package.report("dub-sanitize address").gives(&["cart:3 memory", "cart:4 leak", "cart:5 passed"]);
+        package.report("dub-sanitize thread cart:5").gives(&["cart:5 race"]);
+    }
+}
+
+#[test]
+fn a_wild_free_is_the_tests_defect_and_deep_binding_the_tools_limit() {
+    let source = "import core.stdc.stdlib, core.sys.posix.dlfcn;
+        __gshared long[100] table;
+        unittest { free(&table[50]); }
+        unittest { enum deepBind = 8; assert(dlopen(`libm.so.6`, RTLD_NOW | deepBind)); }";
+    let package = Package::library(&newest(), source);
+    for checker in ["leak", "thread"] {
+        package.report(&format!("dub-sanitize {checker} cart:3")).exits(66).gives(&["cart:3 memory"]);
+        package.run(&format!("dub-sanitize {checker} cart:4")).exits(69).says("RTLD_DEEPBIND");
+    }
+}
+
+#[test]
+fn a_block_near_a_root_costs_later_tests_no_collection() {
+    let source = "import core.memory, core.stdc.stdlib, std.regex;
+        class Holder { void* block; }
+        __gshared Holder holder;
+        __gshared size_t before;
+        unittest { assert(`ab`.matchFirst(`b`)); holder = new Holder; holder.block = malloc(9); }
+        unittest { before = GC.profileStats.numCollections; }
+        unittest { assert(GC.profileStats.numCollections == before); }
+        unittest { holder.block = null; }";
+    let package = Package::library(&newest(), source);
+    for command in SEEING_LEAKS {
+        let verdicts = ["cart:5 passed", "cart:6 passed", "cart:7 passed", "cart:8 leak"];
+        package.report(&format!("{command} -j1")).gives(&verdicts);
+    }
+}
+
+#[test]
 fn the_stock_collector_gives_no_false_results() {
     for toolchain in toolchains() {
         let (leaks, heap) =
@@ -214,6 +272,7 @@ fn a_prebuilt_binary_keeps_its_collector_quiet_but_not_its_defects() {
         unittest { foreach (_; 0 .. 3) assertThrown!Error([1][sink .. sink + 9]); assertThrown(`x`.to!int); }
         unittest { auto p = cast(int*) malloc(4); if (*p == 7) sink++; free(p); }
         unittest { auto p = malloc(64); GC.addRange(p, 64); free(p); GC.collect(); GC.removeRange(p); }
+        struct Holder { void* block; } __gshared Holder* holder; unittest { holder = new Holder(malloc(9)); }
         void main() {}";
     for toolchain in every_compiler() {
         let package = Package::empty(&toolchain).with("cart.d", source);

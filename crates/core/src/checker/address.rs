@@ -73,7 +73,7 @@ impl Tool for Address {
                 required: &format!("detect_leaks={}", u8::from(setup.checking.leaks)),
             },
         ];
-        sanitizer::launch(setup, program, destination, &options)
+        sanitizer::launch(setup, heap::keeping_enlarged_stacks(program), destination, &options)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Valgrind's memcheck.
 
-use std::ffi::OsStr;
+use std::path::Path;
 
 use super::{
     Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, address, heap, valgrind,
@@ -35,7 +35,8 @@ impl Tool for Memcheck {
     }
 
     fn launch(&self, setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {
-        let failing = if setup.checking.leaks { "definite,indirect" } else { "none" };
+        let is_blind = setup.subject == Subject::Prebuilt && has_collector(Path::new(&program.program));
+        let failing = if setup.checking.leaks && !is_blind { "definite,indirect" } else { "none" };
         let mut options =
             vec![format!("--show-leak-kinds={failing}"), format!("--errors-for-leak-kinds={failing}")];
         // Otherwise a read of the element after an array passes if it also covers the array's length.
@@ -45,14 +46,20 @@ impl Tool for Memcheck {
             Subject::Prebuilt => &["memcheck.supp", "memcheck-prebuilt.supp"],
             _ => &["memcheck.supp"],
         };
-        valgrind::launch(setup, without_stack_cache(program), destination, options, suppressions)
+        valgrind::launch(setup, program, destination, options, suppressions)
+    }
+
+    fn unchecked_in_prebuilt(&self, program: &Path) -> Option<&'static str> {
+        has_collector(program)
+            .then_some("leaks: druntime unmaps its heap before Valgrind looks for references")
     }
 }
 
-/// glibc keeps the stacks of finished threads for reuse. What their thread-local data held would count as lost
-/// only in whichever test starts a thread next.
-fn without_stack_cache(program: Command) -> Command {
-    const VARIABLE: &str = "GLIBC_TUNABLES";
-    let users = program.env.get(OsStr::new(VARIABLE)).map(|value| format!("{}:", value.to_string_lossy()));
-    program.env(VARIABLE, format!("{}glibc.pthread.stack_cache_size=0", users.unwrap_or_default()))
+/// Whether `program` links druntime, whose exit would make each block that only a GC object holds seem lost.
+/// A stripped one still names the shared library, or has the collector's option among its strings.
+fn has_collector(program: &Path) -> bool {
+    let bytes = std::fs::read(program).unwrap_or_default();
+    ["libdruntime", "libphobos", "libgphobos", "libgdruntime", "gcopt"]
+        .iter()
+        .any(|sign| memchr::memmem::find(&bytes, sign.as_bytes()).is_some())
 }

@@ -10,6 +10,8 @@ mod plain;
 #[cfg(test)]
 mod samples;
 mod sanitizer;
+mod sanitizer_failure;
+mod sanitizer_library;
 mod sanitizer_options;
 pub mod sanitizer_report;
 mod thread;
@@ -23,6 +25,7 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
+use crate::cache::Stamp;
 use crate::error::Result;
 use crate::exit::Exit;
 use crate::finding::{Category, Finding};
@@ -105,6 +108,11 @@ pub trait Tool: Sync {
     fn is_druntimes_noise(&self, _finding: &Finding) -> bool {
         false
     }
+
+    /// A check that is left out of the user's own `program`, as it would report falsely without our runtime.
+    fn unchecked_in_prebuilt(&self, _program: &Path) -> Option<&'static str> {
+        None
+    }
 }
 
 /// The fixed facts about a checker.
@@ -156,6 +164,11 @@ impl Engine {
         }
     }
 
+    /// What to try after the `breakdown` of a checker that has passed its self-test.
+    pub fn remedy_for(self, breakdown: &str) -> &'static str {
+        sanitizer_failure::way_round(breakdown).unwrap_or(self.remedy())
+    }
+
     pub fn exit_on_finding(self) -> Exit {
         if self == Self::Valgrind { Exit::ValgrindFinding } else { Exit::SanitizerFinding }
     }
@@ -167,7 +180,10 @@ impl Engine {
 
     pub fn findings(self, report: &str) -> Vec<Finding> {
         match self {
-            Self::Sanitizer => sanitizer_report::parse(report).into_iter().map(heap::reword).collect(),
+            Self::Sanitizer => sanitizer_report::parse(&sanitizer_failure::corrected(report))
+                .into_iter()
+                .map(heap::reword)
+                .collect(),
             Self::Valgrind => valgrind::findings(report).into_iter().map(heap::reword).collect(),
             Self::Native => vec![],
         }
@@ -177,9 +193,8 @@ impl Engine {
     pub fn breakdown(self, report: &str, output: &str, had_started: bool) -> Option<String> {
         match self {
             // Once a sanitizer has started, it writes only to its report, and the output is the test's.
-            Self::Sanitizer => {
-                sanitizer_report::fatal(report).or(sanitizer_report::fatal(output).filter(|_| !had_started))
-            }
+            Self::Sanitizer => sanitizer_failure::breakdown(report)
+                .or(sanitizer_report::fatal(output).filter(|_| !had_started)),
             Self::Valgrind => valgrind_xml::fatal(report).or_else(|| valgrind_xml::fatal(output)),
             Self::Native => None,
         }
@@ -260,7 +275,12 @@ impl Setup<'_> {
     }
 
     pub fn instrument(&self, compiler: &Compiler) -> Result<Instrumentation> {
-        self.checker.tool().instrument(self, compiler)
+        let mut added = self.checker.tool().instrument(self, compiler)?;
+        if self.engine() == Engine::Sanitizer {
+            added.essentials.push("dubsan/common/defaults.d");
+            added.libraries = sanitizer_library::stamps(self.host, compiler, &added.flags)?;
+        }
+        Ok(added)
     }
 
     pub fn launch(&self, program: Command, destination: Destination) -> Result<Launch> {
@@ -288,6 +308,8 @@ pub struct Instrumentation {
     pub essentials: Vec<&'static str>,
     /// Further objects, which need flags of their own.
     pub units: Vec<Unit>,
+    /// The checker's own libraries, so that nothing built or proved with one is trusted with another.
+    pub libraries: Vec<Stamp>,
     /// A symbol that only an instrumented binary has.
     pub proof: Option<&'static str>,
     /// What this toolchain leaves out of the check.

@@ -13,6 +13,7 @@ static import core.internal.gc.proxy;
  * $(UL
  * $(LI `attach(GC inner)`: called once, when the collector has been made and before its first use.)
  * $(LI `detach()`: called as druntime ends, just before the collector is destroyed.)
+ * $(LI `stillInUse()`: asked after that. If true, the collector is not destroyed.)
  * $(LI `enter()` and `leave()`: called around every method, even one that throws an `Error`.)
  * $(LI `fresh(void[] memory, bool finalizable)`: given each block as it is handed out, and what a block gains
  *      in place, as long as `watching()` is true.)
@@ -44,6 +45,15 @@ final class Forwarder(Policy) : GC
             takeOver(); // an earlier C constructor has allocated
     }
 
+    /// Stands in front of `collector` from now on.
+    static void takeOver(GC collector = current) nothrow @nogc
+    {
+        inner = collector;
+        current = instance;
+        static if (__traits(hasMember, Policy, "attach"))
+            Policy.attach(inner);
+    }
+
     /// Whether druntime's calls come here. Starts the collector if nothing has allocated yet.
     static bool active() nothrow @nogc
     {
@@ -55,6 +65,9 @@ final class Forwarder(Policy) : GC
     {
         static if (__traits(hasMember, Policy, "detach"))
             Policy.detach();
+        static if (__traits(hasMember, Policy, "stillInUse"))
+            if (Policy.stillInUse)
+                return;
         destroy(inner);
     }
 
@@ -68,14 +81,6 @@ final class Forwarder(Policy) : GC
 
 private:
     __gshared Forwarder instance = new Forwarder;
-
-    static void takeOver() nothrow @nogc
-    {
-        inner = current;
-        current = instance;
-        static if (__traits(hasMember, Policy, "attach"))
-            Policy.attach(inner);
-    }
 
     static Result!name guarded(string name, Args...)(Args args)
     {

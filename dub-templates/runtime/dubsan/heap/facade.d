@@ -2,7 +2,10 @@
 module dubsan.heap.facade;
 
 import dubsan.heap.leaks.check;
+import dubsan.heap.tool : hasFakeStacks;
 public import dubsan.heap.tool : reportCount;
+
+static if (hasFakeStacks) import dubsan.heap.stacks.room : enlargeStacks;
 
 version (D_BetterC) {} else
 {
@@ -23,6 +26,7 @@ void checkLeaks(bool thorough)
 
 pragma(crt_constructor) extern (C) void dubsan_heap_start() nothrow @nogc
 {
+    static if (hasFakeStacks) enlargeStacks();
     startLeakChecks();
     version (D_BetterC) {} else installHooks();
 }

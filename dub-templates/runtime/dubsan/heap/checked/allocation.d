@@ -1,6 +1,7 @@
 /// Makes and frees blocks, and decides when to collect.
 module dubsan.heap.checked.allocation;
 
+import core.bitop : bsf;
 import core.exception : onInvalidMemoryOperationError, onOutOfMemoryError;
 import core.gc.gcinterface : BlkAttr;
 import core.memory : GC;
@@ -38,20 +39,24 @@ pragma(inline, false) extern (C) Block* dubsan_allocate(size_t size, size_t open
 {
     static if (hasFakeStacks) noteThread();
     if (size > size_t.max / 2 || open > size) onOutOfMemoryError();
-    const capacity = capacityFor(size);
+    const alignment = alignmentOf(attributes);
+    auto capacity = capacityFor(size, alignment);
+    const hasPrefix = attributes & BlkAttr.APPENDABLE && capacity >= pageSize;
+    if (hasPrefix && alignment > largePrefix) capacity = capacityFor(size + alignment + 1, alignment);
     Trace trace = void;
     trace.record();
     enterHeap();
     if (liveBytes + capacity > nextCollection && !disabled) collectLocked();
-    auto block = takeSlot(capacity);
-    if (!block) block = takeLastSlot(capacity);
+    auto block = takeSlot(capacity, alignment);
+    if (!block) block = takeLastSlot(capacity, alignment);
 
     block.state = State.live;
     block.attributes = cast(ubyte) attributes;
     block.birth = histories.keep(trace);
     block.open = open;
     auto slot = block.start[0 .. capacity];
-    if (attributes & BlkAttr.APPENDABLE && capacity >= pageSize) block.start += block.prefix = largePrefix;
+    if (hasPrefix) block.prefixBits = cast(ubyte) bsf(alignment);
+    block.start += block.prefix;
     static if (ownsArrays) if (attributes & BlkAttr.STRUCTFINAL) block.structType = cast(void*) type;
     version (GNU) static if (!seesDruntime) block.peekedAt = isText(type);
     blockBorn(slot, block.start[0 .. block.visible]);
@@ -96,11 +101,11 @@ private:
 
 enum leastGrowth = 2 << 20;
 
-Block* takeLastSlot(size_t capacity)
+Block* takeLastSlot(size_t capacity, size_t alignment)
 {
     collectLocked();
     emptyQuarantine();
-    if (auto block = takeSlot(capacity)) return block;
+    if (auto block = takeSlot(capacity, alignment)) return block;
     heapLock.release();
     onOutOfMemoryError();
     assert(false);

@@ -17,8 +17,28 @@ enum ownsArrays = __traits(hasMember, GC, "expandArrayUsed");
 
 enum State : ubyte { unused, live, marked, freed, collected }
 
-/// A large array's data starts this far into its block.
+/// A large array's data starts this far into its block, or further if it must be aligned.
 enum largePrefix = 16;
+
+/// The bits in which D 2.114 and later ask for an alignment.
+static if (__traits(hasMember, BlkAttr, "ALIGNMENT_MASK")) enum uint alignmentBits = BlkAttr.ALIGNMENT_MASK;
+else enum uint alignmentBits = 0;
+
+// A request that we dropped could make a correct program fail, or hide a defect.
+static foreach (name; __traits(allMembers, BlkAttr))
+    static assert((__traits(getMember, BlkAttr, name) & ~(knownAttributes | alignmentBits)) == 0,
+        "the checked collector does not know BlkAttr." ~ name);
+
+private enum uint knownAttributes = BlkAttr.FINALIZE | BlkAttr.NO_SCAN | BlkAttr.NO_MOVE | BlkAttr.APPENDABLE
+    | BlkAttr.NO_INTERIOR | BlkAttr.STRUCTFINAL;
+
+/// The alignment that a block with these attributes must have.
+size_t alignmentOf(uint attributes)
+{
+    enum least = 16;
+    const logarithm = (attributes & alignmentBits) >> 8; // plus one
+    return 1UL << logarithm > 2 * least ? 1UL << logarithm - 1 : least;
+}
 
 private enum ubyte filler = 0xbe;
 
@@ -39,12 +59,13 @@ struct Block
     uint birth; /// trace
     State state;
     ubyte attributes;
-    ubyte prefix;
+    ubyte prefixBits; /// the logarithm of `prefix`, if there is one
     bool peekedAt; /// see `openTo`
 
 nothrow @nogc:
     bool has(uint attribute) const { return (attributes & attribute) != 0; }
     bool alive() const { return state == State.live || state == State.marked; }
+    size_t prefix() const { return prefixBits ? size_t(1) << prefixBits : 0; }
     void* base() { return start - prefix; }
     size_t capacity() const { return spanAt(start).capacity; }
     void[] slot() { return base[0 .. capacity]; }
@@ -54,7 +75,7 @@ nothrow @nogc:
     size_t room() const
     {
         const size = capacity;
-        return size - overhead(size, attributes);
+        return size - overhead(size, attributes) - (prefix ? prefix - largePrefix : 0);
     }
 
     /// Lets the program use the first `size` bytes.

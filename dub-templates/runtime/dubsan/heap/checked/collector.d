@@ -89,7 +89,7 @@ nothrow:
             return null;
         }
         if (old.has(bookkept)) locked!(() => old.openAll());
-        else if (!(attributes & bookkept) && locked!resize(old, size))
+        else if (!(attributes & bookkept) && cast(size_t) base % alignmentOf(attributes) == 0 && locked!resize(old, size))
         {
             if (attributes) old.attributes = cast(ubyte) attributes;
             return base;

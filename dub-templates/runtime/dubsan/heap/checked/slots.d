@@ -15,12 +15,18 @@ enum size_t quarantineSize = 64 << 20;
 __gshared size_t liveBytes;
 
 /// The stock collector's size classes, which programs see through `.capacity` and `GC.sizeOf`.
-size_t capacityFor(size_t size) { return size <= largestSmall ? sizes[classOf(size)] : roundUp(size, pageSize); }
+size_t capacityFor(size_t size, size_t alignment)
+{
+    if (size <= largestSmall)
+        foreach (capacity; sizes[classOf(size) .. $])
+            if ((capacity & alignment - 1) == 0) return capacity;
+    return roundUp(size, pageSize);
+}
 
 /// A slot of this capacity with only its `start` set, or null if memory has run out.
-Block* takeSlot(size_t capacity)
+Block* takeSlot(size_t capacity, size_t alignment)
 {
-    auto block = capacity <= largestSmall ? takeSmall(capacity) : takeLarge(capacity);
+    auto block = capacity <= largestSmall ? takeSmall(capacity) : takeLarge(capacity, alignment);
     if (!block) return null;
     spanAt(block.start).live++;
     liveBytes += capacity;
@@ -125,7 +131,7 @@ Span* newSmallSpan(size_t capacity)
     return span;
 }
 
-Block* takeLarge(size_t capacity)
+Block* takeLarge(size_t capacity, size_t alignment)
 {
     if (!spareLargeSpans)
     {
@@ -133,10 +139,10 @@ Block* takeLarge(size_t capacity)
         spareLargeSpans.blocks = carve!Block(1);
     }
     auto span = spareLargeSpans;
-    auto start = placeSpan(span, 1 + capacity / pageSize);
+    auto start = placeSpan(span, (roundUp(alignment, pageSize) + capacity) / pageSize);
     if (!start) return null;
     spareLargeSpans = span.next;
-    span.first = start + pageSize;
+    span.first = cast(void*) roundUp(cast(size_t) start + pageSize, alignment);
     span.capacity = capacity;
     span.count = 1;
     *span.blocks = Block(span.first);

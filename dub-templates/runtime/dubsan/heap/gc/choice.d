@@ -2,17 +2,20 @@
 module dubsan.heap.gc.choice;
 
 import core.gc.config : config;
-import core.gc.gcinterface : GC;
+import core.gc.gcinterface : BlkAttr, GC;
 import core.internal.gc.impl.conservative.gc : ConservativeGC;
+import core.sys.posix.unistd : pause;
 import dubsan.common.forward;
 import dubsan.common.settings : stockCollector;
 import dubsan.heap.gc.roots;
 import dubsan.heap.gc.stock;
+import dubsan.heap.gc.threads : othersAreRunning;
 import dubsan.heap.tool;
 
 static if (seesAccesses)
 {
     import dubsan.heap.checked.allocation : disabled;
+    import dubsan.heap.checked.block : blockAt;
     import dubsan.heap.checked.collector : CheckedGC, checkedCollector;
     import dubsan.heap.checked.cycle : eachCheckedBlock, heapLock;
 }
@@ -46,12 +49,30 @@ void collectGarbage()
     if (!stock || !stock.gcx.disabled) Forwarder!Watch.inner.collect();
 }
 
-/// Holds the heap still, with nothing in it but live blocks that a leak checker could take for a reference.
+/// Holds the heap still.
 void lockHeap()
 {
     static if (seesAccesses) if (checked) return heapLock.take();
     lockStock();
-    static if (seesDruntime) eraseFreeSlots();
+}
+
+/// Leaves nothing in the locked heap but live blocks that a leak checker could take for a reference.
+void hideFreeSlots()
+{
+    static if (seesDruntime) if (!checked) eraseFreeSlots();
+}
+
+/// The block that `place` points into, if it may hold pointers. The heap must be locked.
+const(void)[] scannedBlockAt(void* place)
+{
+    static if (seesAccesses)
+        if (checked)
+        {
+            auto block = blockAt(place);
+            return block && !block.has(BlkAttr.NO_SCAN) ? block.start[0 .. block.open] : null;
+        }
+    const block = stock.gcx.getInfo(place);
+    return block.attr & BlkAttr.NO_SCAN ? null : block.base[0 .. block.size];
 }
 
 void unlockHeap()
@@ -81,12 +102,22 @@ static nothrow @nogc:
 
     // The last leak check follows the module destructors. An older druntime then collects what only
     // thread-local data refers to, so there it cannot wait until the very end.
-    void detach() { lastCheck(); }
+    void detach()
+    {
+        lastCheck();
+        if (!stillInUse) return;
+        Afterlife.isExiting = true;
+        Forwarder!Afterlife.takeOver(Forwarder!Watch.inner);
+    }
+
+    // druntime does not wait for daemon threads, and would finalize and unmap what they are using. That seldom
+    // shows under `dub test`, which is gone a moment later, but a checker is slower to leave.
+    alias stillInUse = othersAreRunning;
 
     void collectNoStack()(GC inner)
     {
         lastCheck();
-        (cast(void delegate() nothrow @nogc) &inner.collectNoStack)();
+        (cast(void delegate() nothrow @nogc)(stillInUse ? &inner.collect : &inner.collectNoStack))();
     }
 
     void addRange(GC inner, void* start, size_t size, const TypeInfo type)
@@ -100,4 +131,14 @@ static nothrow @nogc:
         if (!checked) forgetRange(start);
         inner.removeRange(start);
     }
+}
+
+/// Once druntime has ended, a daemon thread that turns to the collector waits there for the process to end.
+private struct Afterlife
+{
+static nothrow @nogc:
+    bool isExiting; /// whether this thread is the one that ends it
+
+    void enter() { while (!isExiting) pause(); }
+    void leave() {}
 }

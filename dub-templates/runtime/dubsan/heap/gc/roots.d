@@ -17,6 +17,9 @@ alias Visit = void delegate(const(void)[] memory) nothrow;
 /// Guards every table of roots. It is held while the world is stopped, so no thread stops halfway through one.
 __gshared Lock rootsLock;
 
+/// Whether a thread that waits for a lock now might wait for ever.
+__gshared bool worldIsStopped;
+
 /// How often druntime's calls have come through our wrappers.
 __gshared size_t scansSeen;
 
@@ -72,12 +75,14 @@ void stopWorld()
     rootsLock.take();
     dubsan_check_ranges();
     original!__wrap_thread_suspendAll();
+    worldIsStopped = true;
     mute();
 }
 
 void resumeWorld()
 {
     unmute();
+    worldIsStopped = false;
     original!__wrap_thread_resumeAll();
     rootsLock.release();
 }

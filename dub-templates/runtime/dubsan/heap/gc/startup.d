@@ -8,25 +8,21 @@ import dubsan.heap.gc.choice;
 import dubsan.heap.gc.roots;
 import dubsan.heap.gc.threads : noteThread;
 import dubsan.heap.leaks.check : findLastLeaks;
+import dubsan.heap.stacks.fibers;
+import dubsan.heap.support.lock : holdAcrossForks;
 import dubsan.heap.tool;
 
 static if (hasFakeStacks) import dubsan.heap.stacks.fake;
-static if (seesAccesses)
-{
-    import dubsan.heap.checked.appending;
-    import dubsan.heap.stacks.fibers;
-}
+static if (seesAccesses) import dubsan.heap.checked.appending;
 
 void installHooks() nothrow @nogc
 {
     offerCollector(&findLastLeaks);
     redirect!(dubsan.heap.gc.roots);
-    static if (seesAccesses)
-    {
-        watchFibers();
-        watchAppending();
-    }
-    static if (hasFakeStacks)
+    watchFibers();
+    guardForks();
+    static if (seesAccesses) watchAppending();
+    static if (seesAccesses && hasFakeStacks)
     {
         import dubsan.heap.checked.describe : describeBlocksInReports;
 
@@ -43,9 +39,9 @@ void verifyHooks(scope void delegate(const(char)[]) nothrow @nogc unchecked)
         if (!checked && !stockCollector) unchecked("GC memory, as the package chooses its collector with `gcopt=gc:`");
         if (checked && !exactArrays)
             unchecked("overflows into an array's spare capacity, as this druntime appends out of our sight");
-        if (!fibersAreSeen) unchecked("fibers, where reports may also be false: this druntime switches out of our sight");
     }
-    static if (hasFakeStacks)
+    if (!fibersAreSeen) unchecked("fibers, where reports may also be false: this druntime switches out of our sight");
+    static if (seesAccesses && hasFakeStacks)
         if (!scansAreSeen) unchecked("use after return, as this collector does not scan ASan's fake stacks");
     static if (seesDruntime)
         if (!scansAreSeen) unchecked("this collector's scans, which may draw false reports: they are out of our sight");
@@ -54,6 +50,15 @@ void verifyHooks(scope void delegate(const(char)[]) nothrow @nogc unchecked)
 private:
 
 __gshared bool scansAreSeen;
+
+/// A child must not inherit a lock from a thread that it lacks. The stock collector does the same for its own.
+void guardForks() nothrow @nogc
+{
+    static if (seesAccesses) import dubsan.heap.checked.cycle : heapLock;
+
+    holdAcrossForks!rootsLock();
+    static if (seesAccesses) holdAcrossForks!heapLock();
+}
 
 shared static this()
 {
@@ -70,7 +75,7 @@ shared static this()
 
 static this() { noteThread(); }
 
-static if (seesAccesses) bool fibersAreSeen()
+bool fibersAreSeen()
 {
     scope fiber = new Fiber(function() {});
     fiber.call();

@@ -1,7 +1,8 @@
 /**
- * The leak check, in three steps of rising cost. While no block that a test made is alive, there is nothing to
- * do. Otherwise we trace references ourselves, through the GC heap. Only a block that this does not reach is
- * worth the tool's own scan, which has the last word and writes the report.
+ * The leak check, in steps of rising cost. While no block that a test made is alive, there is nothing to do. Nor
+ * is there if a glance near the roots finds them all. Otherwise we trace references ourselves, through the whole
+ * GC heap. Only a block that this does not reach is worth the tool's own scan, which has the last word and writes
+ * the report.
  */
 module dubsan.heap.leaks.check;
 
@@ -14,8 +15,11 @@ import dubsan.heap.tool;
 
 version (D_BetterC) {} else
 {
-    import dubsan.heap.gc.choice : collectGarbage, heapIsKnown, lockHeap, unlockHeap;
+    import dubsan.heap.gc.choice : collectGarbage, heapIsKnown, hideFreeSlots, lockHeap, unlockHeap;
+    import dubsan.heap.leaks.glance : glanceFindsAll;
+    import dubsan.heap.leaks.mappings : watchMappings;
     import dubsan.heap.leaks.reach : traceReferences;
+    import dubsan.heap.leaks.unwinding : watchUnwinding;
 
     static if (hasFakeStacks) import dubsan.heap.stacks.fibers : withoutFakeStack;
 }
@@ -26,6 +30,11 @@ void startLeakChecks() nothrow @nogc
     takeOverExitCheck();
     checking = leaksWanted;
     if (!checking) return;
+    version (D_BetterC) {} else
+    {
+        watchUnwinding();
+        watchMappings();
+    }
     claimLeakChecks();
     openLedger();
     atexit(cast(ExitHandler) &atExit);
@@ -51,7 +60,7 @@ void findLastLeaks()
 
 private:
 
-__gshared bool checking;
+__gshared bool checking, pastConstructors;
 __gshared int checker;
 
 alias ExitHandler = extern (C) void function() nothrow @nogc;
@@ -62,14 +71,14 @@ pragma(inline, false) void examine(bool thorough)
 {
     version (D_BetterC) {} else
     {
-        if (!heapIsKnown) return;
+        if (!heapIsKnown || pastConstructors && !thorough && allAreNearRoots()) return;
         collectGarbage(); // a pending finalizer may free a block, and garbage holds on to nothing
         if (!thorough && !watchedCount) return;
         lockHeap();
         scope (exit) unlockHeap();
+        hideFreeSlots();
     }
 
-    __gshared bool pastConstructors;
     const reached = pastConstructors ? Standing.watched : Standing.settled;
     pastConstructors = true;
     version (D_BetterC)
@@ -82,6 +91,14 @@ pragma(inline, false) void examine(bool thorough)
     pins[][] = null;
     pins.length = doubted.length = 0;
     ledgerLock.release();
+}
+
+version (D_BetterC) {} else bool allAreNearRoots()
+{
+    lockHeap();
+    scope (exit) unlockHeap();
+    scope (exit) eraseStaleReferences();
+    return glanceFindsAll();
 }
 
 /// Inverted, to be no references.
@@ -122,12 +139,14 @@ void addStacks() nothrow @nogc
 {
     static if (!seesDruntime)
     {
+        import dubsan.heap.traces.cycles : printCycles;
         import dubsan.heap.traces.report : Report;
 
         const report = Report.current;
         uint[200] shown = void;
         size_t count;
         ledgerLock.take();
+        printCycles(report, doubted[]);
         nextBlock: foreach (block; doubted[])
         {
             const entry = ledger.find(cast(void*) ~block);

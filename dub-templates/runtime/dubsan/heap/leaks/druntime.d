@@ -7,7 +7,7 @@ import dubsan.heap.support.mapped : Buffer;
 
 nothrow @nogc:
 
-/// Call before `isDruntimesOwn`, and before stopping the world: a stopped thread may hold the loader's lock.
+/// Call before the others, and before stopping the world: a stopped thread may hold the loader's lock.
 void noteLoadedSegments()
 {
     static extern (C) int visit(dl_phdr_info* object, size_t, void*)
@@ -37,6 +37,14 @@ bool isDruntimesOwn(const void[] block)
     return false;
 }
 
+/// Whether `place` is in the code or static data of the program or a library.
+bool isLoaded(const void* place)
+{
+    foreach (segment; segments[])
+        if (cast(size_t)(place - segment.ptr) < segment.length) return true;
+    return false;
+}
+
 private:
 
 __gshared Buffer!(void[]) segments;
@@ -52,9 +60,4 @@ TypeInfo_Class classOf(const void[] block)
     return type.initializer.length <= block.length ? type : null;
 }
 
-bool isStatic(const void* word)
-{
-    foreach (segment; segments[])
-        if (cast(size_t)(word - segment.ptr) < segment.length) return cast(size_t) word % size_t.sizeof == 0;
-    return false;
-}
+bool isStatic(const void* word) { return cast(size_t) word % size_t.sizeof == 0 && isLoaded(word); }

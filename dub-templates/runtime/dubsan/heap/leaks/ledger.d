@@ -1,11 +1,11 @@
 /// Every live `malloc` block, and what the leak checks so far have made of it.
 module dubsan.heap.leaks.ledger;
 
-import core.sys.posix.pthread : pthread_atfork;
 import dubsan.heap.support.lock;
 import dubsan.heap.support.mapped;
 import dubsan.heap.support.table;
-import dubsan.heap.tool;
+import dubsan.heap.tool : watchMalloc;
+import dubsan.heap.traces.walk : Depot, Trace;
 
 nothrow @nogc:
 
@@ -14,13 +14,15 @@ enum Standing : ubyte
     watched, /// a test made it, so each test may lose it
     settled, /// from before the tests
     vouchedFor, /// out of our sight, but the tool found a reference, as to the C library's own buffers
-    excused, /// already reported, or druntime's to free
+    excused, /// already reported, or not the user's to free
 }
 
 struct Entry
 {
     size_t size;
     Standing standing;
+    bool heldByUnwound; /// a frame that an `Error` cut short referred to it
+    bool madeByUnwound; /// and it was allocated on the way to that `Error`
     uint birth; /// in `births`
 }
 
@@ -38,10 +40,7 @@ __gshared
 
 void openLedger()
 {
-    static extern (C) void take() { ledgerLock.take(); }
-    static extern (C) void release() { ledgerLock.release(); }
-
-    pthread_atfork(&take, &release, &release); // or a child could inherit the lock from a thread that it lacks
+    holdAcrossForks!ledgerLock();
     watchMalloc!(born, freed);
 }
 
@@ -59,7 +58,7 @@ void born(const void* block, size_t size)
     trace.record();
     ledgerLock.take();
     auto entry = ledger.add(block, Entry(size, Standing.settled));
-    entry.size = size;
+    *entry = Entry(size, entry.standing);
     entry.birth = births.keep(trace);
     rate(*entry, Standing.watched);
     // Another thread may put it in GC memory, where the tool does not look, just before the tool stops it.

@@ -9,6 +9,8 @@ import dubsan.heap.gc.choice;
 import dubsan.heap.gc.roots;
 import dubsan.heap.leaks.druntime;
 import dubsan.heap.leaks.ledger;
+import dubsan.heap.leaks.mappings : eachMappedPage;
+import dubsan.heap.leaks.phobos;
 import dubsan.heap.support.mapped;
 import dubsan.heap.tool;
 
@@ -21,18 +23,8 @@ nothrow:
 pragma(inline, false) // or the addresses that it handles would stay in its caller's frame, as references
 bool traceReferences(bool thorough, Standing reached, void function(const void*) nothrow @nogc doubt)
 {
-    noteLoadedSegments();
-    // Whoever holds one of these locks may want a later one, never an earlier.
-    rootsLock.take();
-    auto threads = cast(Mutex) __traits(getMember, ThreadBase, "_slock").ptr;
-    threads.lock_nothrow();
-    ledgerLock.take();
-    listBlocks();
-    stopWorld();
-    traceRoots(thorough);
-    resumeWorld();
-    threads.unlock_nothrow();
-    rootsLock.release();
+    whileStopped({ traceRoots(thorough); }, &listBlocks);
+    excuseOthersLosses();
 
     bool anyNew;
     foreach (ref block; blocks[])
@@ -45,6 +37,23 @@ bool traceReferences(bool thorough, Standing reached, void function(const void*)
         anyNew |= !block.reached && entry.standing != Standing.vouchedFor;
     }
     return anyNew;
+}
+
+/// Calls `prepare` with the ledger locked, and then `action` with the world stopped too. Leaves the ledger locked.
+void whileStopped(scope void delegate() nothrow action, void function() nothrow prepare = null)
+{
+    noteLoadedSegments();
+    // Whoever holds one of these locks may want a later one, never an earlier.
+    rootsLock.take();
+    auto threads = cast(Mutex) __traits(getMember, ThreadBase, "_slock").ptr;
+    threads.lock_nothrow();
+    ledgerLock.take();
+    if (prepare) prepare();
+    stopWorld();
+    action();
+    resumeWorld();
+    threads.unlock_nothrow();
+    rootsLock.release();
 }
 
 private:
@@ -92,7 +101,29 @@ void traceRoots(bool thorough)
     // A `malloc` pointer may be kept as plain data, but there is much of that, so it comes last.
     foreach (ref block; blocks[])
         if (!block.reached && (thorough || block.standing != Standing.vouchedFor))
-            return eachBlock(false, (memory) { trace(memory); });
+        {
+            eachBlock(false, (memory) { trace(memory); });
+            eachMappedPage((memory) { trace(memory); });
+            return;
+        }
+}
+
+/// Reaches the blocks that Phobos or a caught `Error` lost, and what they refer to. The world must be running.
+void excuseOthersLosses()
+{
+    foreach (ref block; blocks[])
+    {
+        auto entry = block.reached ? null : ledger.find(block.start);
+        if (!entry || entry.standing == Standing.vouchedFor) continue;
+        const birth = births[entry.birth];
+        if (!isPhobosOwn(birth) && !entry.madeByUnwound && !(entry.heldByUnwound && hasOwner(birth))) continue;
+        rate(*entry, Standing.excused);
+        reach(&block);
+    }
+    if (!pending.length) return;
+    mute();
+    trace(null);
+    unmute();
 }
 
 void trace(const(void)[] memory)

@@ -17,10 +17,21 @@ void eachFakeFrame(const void[] stack, scope Visit visit)
 {
     auto fake = fakeStacks.find(stack.ptr + stack.length);
     if (!fake || !*fake) return;
-    void* last, from, to;
+    const(void)* last;
     foreach (word; wordsIn(stack))
-        if (__asan_addr_is_in_fake_stack(*fake, cast(void*) word, &from, &to) && from !is last)
-            visit((last = from)[0 .. to - from]);
+    {
+        const frame = fakeFrameAt(*fake, word);
+        if (!frame.ptr || frame.ptr is last) continue;
+        last = frame.ptr;
+        visit(frame);
+    }
+}
+
+/// The live frame that `address` points into, or null.
+const(void)[] fakeFrameAt(void* fakeStack, size_t address) @nogc
+{
+    void* from, to;
+    return __asan_addr_is_in_fake_stack(fakeStack, cast(void*) address, &from, &to) ? from[0 .. to - from] : null;
 }
 
 /// Gives up on use after return, for a collector that cannot be shown the fake frames.

@@ -3,7 +3,8 @@ module dubsan.heap.stacks.fibers;
 
 import dubsan.common.fibers;
 import dubsan.common.hook;
-import dubsan.heap.gc.roots : rootsLock;
+import dubsan.heap.gc.roots : rootsLock, worldIsStopped;
+import dubsan.heap.leaks.mappings : forgetMapping;
 import dubsan.heap.support.mapped : Buffer;
 import dubsan.heap.support.table;
 import dubsan.heap.tool;
@@ -16,16 +17,17 @@ __gshared bool fiberSeen;
 void watchFibers()
 {
     interceptFibers(&enter);
-    redirect!(dubsan.heap.stacks.fibers);
+    redirectEverywhere!(dubsan.heap.stacks.fibers);
 }
 
-/// A fiber's stack goes back to the system, perhaps with its frames still on it.
+/// This may be a fiber's stack, perhaps with its frames still on it.
 extern (C) int __wrap_munmap(void* start, size_t size)
 {
-    if (fiberSeen)
+    if (!worldIsStopped) // or it is the collector's own, whose marking threads cannot wait for the lock
     {
         rootsLock.take();
         dismiss(start[0 .. size]);
+        forgetMapping(start, size);
         rootsLock.release();
     }
     return original!__wrap_munmap(start, size);
@@ -36,6 +38,7 @@ static if (hasFakeStacks)
     import core.thread.fiber : Fiber;
     import dubsan.heap.gc.threads : noteThread;
     import dubsan.heap.stacks.fake;
+    import dubsan.heap.stacks.room : enlarged;
 
     // A druntime built for sanitizers announces its switches too, and ASan dies on hearing of one twice.
     extern (C) void __wrap___sanitizer_start_switch_fiber(void** fakeStack, const void* start, size_t size)
@@ -61,9 +64,6 @@ private:
     alias startSwitch = original!__wrap___sanitizer_start_switch_fiber;
     alias finishSwitch = original!__wrap___sanitizer_finish_switch_fiber;
 
-    /// Red zones make a frame several times as large, and writing a report takes room of its own.
-    enum growth = 8, reportRoom = 128 * 1024;
-
     /// Fake stacks of fibers that have ended. Making one is slow, and keeping it keeps its frames poisoned.
     __gshared Buffer!(void*) idle;
 
@@ -73,7 +73,7 @@ private:
         noteThread();
         rootsLock.take();
         fiberSeen = true;
-        if (!fakeStacks.find(bottomOf(entrance.stack))) entrance.widen(entrance.stack.length * growth + reportRoom);
+        if (!fakeStacks.find(bottomOf(entrance.stack))) entrance.widen(enlarged(entrance.stack.length));
         const stack = entrance.stack;
         auto fake = fakeStacks.add(bottomOf(stack), null);
         if (!*fake && idle.length) *fake = idle.pop();
@@ -101,7 +101,7 @@ private:
             finishSwitch(cast(void*) here.fakeStack, null, null);
         }
         fakeStacks.remove(bottomOf(stack));
-        clearStack(stack);
+        static if (seesAccesses) clearStack(stack);
     }
 
     struct Context

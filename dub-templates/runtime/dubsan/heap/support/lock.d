@@ -37,6 +37,23 @@ nothrow @nogc @trusted:
     }
 }
 
+/// Takes `lock` around each `fork`. Locks are taken in the reverse order of these calls.
+void holdAcrossForks(alias lock)() nothrow @nogc
+{
+    import core.sys.posix.pthread : pthread_atfork;
+
+    alias Handler = extern (C) void function() nothrow @nogc;
+    static void take() { lock.take(); }
+    static void release() { lock.release(); }
+    static void releaseInChild()
+    {
+        atomicStore(lock.waiting, 0u);
+        lock.release();
+    }
+
+    pthread_atfork(cast(Handler) &take, cast(Handler) &release, cast(Handler) &releaseInChild);
+}
+
 private:
 
 ubyte threadIdentity;

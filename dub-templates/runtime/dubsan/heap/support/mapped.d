@@ -15,10 +15,17 @@ size_t roundUp(size_t size, size_t powerOfTwo) pure @safe
     return size + powerOfTwo - 1 & ~(powerOfTwo - 1);
 }
 
+/// Not `mmap`, which we wrap.
+void* mapUnseen(size_t size, long protection, long flags, long file)
+{
+    enum mmapCall = 9;
+    return cast(void*) syscall(mmapCall, null, size, protection, flags, file, 0L);
+}
+
 /// Room for `count` zeroed values.
 T[] map(T)(size_t count)
 {
-    auto start = mmap(null, count * T.sizeof, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    auto start = mapUnseen(count * T.sizeof, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1);
     if (start is MAP_FAILED)
     {
         perror("dub-sanitize: no memory left for the runtime's own tables");

@@ -1,4 +1,4 @@
-/// LeakSanitizer, alone or as part of ASan.
+/// LeakSanitizer, as part of ASan.
 module dubsan.heap.tool.lsan;
 
 import dubsan.common.summaries : beforeSummary, summaryCount;
@@ -39,7 +39,8 @@ void scanForLeaks(const void[] pins, void function() nothrow @nogc addStacks)
 void mute() {}
 void unmute() {} /// ditto
 
-export extern (C) int __lsan_is_turned_off() { return !scanning; }
+/// The program's own could turn every check off.
+export extern (C) int __override___lsan_is_turned_off() { return !scanning; }
 
 pragma(crt_constructor) extern (C) void dubsan_extend_reports() { beforeSummary = &extendReport; }
 

@@ -1,6 +1,7 @@
 /// Valgrind has no hook on `malloc`, so the calls of the program and of its libraries are led through here.
 module dubsan.heap.tool.mallocs;
 
+import core.stdc.errno : ENOMEM, errno;
 import dubsan.common.hook;
 
 nothrow @nogc:
@@ -15,8 +16,13 @@ void watchMalloc(alias born, alias freed)()
 
 extern (C)
 {
-    void* __wrap_malloc(size_t size) { return noted(original!__wrap_malloc(size), size); }
-    void* __wrap_calloc(size_t count, size_t size) { return noted(original!__wrap_calloc(count, size), count * size); }
+    void* __wrap_malloc(size_t size) { return isHopeless(1, size) ? null : noted(original!__wrap_malloc(size), size); }
+
+    void* __wrap_calloc(size_t count, size_t size)
+    {
+        return isHopeless(count, size) ? null : noted(original!__wrap_calloc(count, size), count * size);
+    }
+
     void* __wrap_memalign(size_t step, size_t size) { return noted(original!__wrap_memalign(step, size), size); }
     void* __wrap_aligned_alloc(size_t step, size_t size) { return noted(original!__wrap_aligned_alloc(step, size), size); }
 
@@ -34,8 +40,17 @@ extern (C)
             __wrap_free(block);
             return null;
         }
+        if (isHopeless(1, size)) return null;
         if (onFree) onFree(block); // first, as another thread may be given the address at once
-        return noted(original!__wrap_realloc(block, size), size);
+        auto moved = noted(original!__wrap_realloc(block, size), size);
+        if (!moved && block)
+            if (const kept = malloc_usable_size(block)) noted(block, kept);
+        return moved;
+    }
+
+    void* __wrap_reallocarray(void* block, size_t count, size_t size)
+    {
+        return isHopeless(count, size) ? null : __wrap_realloc(block, count * size);
     }
 
     void __wrap_free(void* block)
@@ -49,6 +64,16 @@ private:
 
 __gshared void function(const void*, size_t) onBirth;
 __gshared void function(const void*) onFree;
+
+extern (C) size_t malloc_usable_size(void*);
+
+/// Refuses a size as glibc does. Valgrind would also count an error, although the program may expect the refusal.
+bool isHopeless(size_t count, size_t size)
+{
+    if (!size || count <= ptrdiff_t.max / size) return false;
+    errno = ENOMEM;
+    return true;
+}
 
 void* noted(void* block, size_t size)
 {

@@ -17,6 +17,5 @@ else enum seesAccesses = true;
 version (DubSan_memcheck) enum seesDruntime = true;
 else enum seesDruntime = false;
 
-/// Whether locals may live in ASan's fake stacks.
-version (DubSan_address) enum hasFakeStacks = true;
-else enum hasFakeStacks = false;
+/// Whether the tool is ASan, which may move locals to fake stacks. `leak` is ASan too, and leaves them empty.
+enum hasFakeStacks = !seesDruntime;

@@ -8,7 +8,7 @@ nothrow @nogc:
 
 alias reportCount = errorCount;
 
-/// Valgrind's own stacks are whole, so we keep none.
+/// Valgrind's own stacks are whole, so we keep none for GC blocks.
 struct Trace { void record() nothrow @nogc {} }
 struct Depot { uint keep(const ref Trace) nothrow @nogc { return 0; } } /// ditto
 

@@ -11,17 +11,37 @@ import dubsan.heap.traces.rules;
 
 nothrow @nogc:
 
+/// The calling function's frame: where it has saved its caller's, followed by its return address.
+pragma(inline, false) size_t* framePointer()
+{
+    version (LDC)
+    {
+        import ldc.intrinsics : llvm_frameaddress;
+
+        return cast(size_t*) llvm_frameaddress(1);
+    }
+    else version (GNU)
+    {
+        import gcc.builtins : __builtin_frame_address;
+
+        return *cast(size_t**) __builtin_frame_address(0);
+    }
+    else asm nothrow @nogc { naked; mov RAX, RBP; ret; }
+}
+
 /// Return addresses, innermost first.
 struct Trace
 {
     private size_t[36] frames = void;
     private size_t count, hash;
 
+    const(size_t)[] opIndex() const return nothrow @nogc { return frames[0 .. count]; }
+
     /// Fills in the caller's stack. May wait for the dynamic loader's lock.
     pragma(inline, false) void record() nothrow @nogc
     {
         if (!known) known = map!ulong(knownSlots + probes).ptr; // before there is a second thread
-        auto base = cast(size_t*) frameAddress(0), top = base + 2;
+        auto base = framePointer(), top = base + 2;
         size_t depth, mixed;
         for (base = cast(size_t*) *base; depth < frames.length && top[-1];)
         {
@@ -69,9 +89,6 @@ nothrow @nogc:
 }
 
 private:
-
-version (LDC) import ldc.intrinsics : frameAddress = llvm_frameaddress;
-else import gcc.builtins : frameAddress = __builtin_frame_address;
 
 /// Each is an address and its rule in one word, so threads can share them with no lock.
 __gshared ulong* known;
