@@ -1,4 +1,4 @@
-//! Builds a clean test and a defective one, and runs them as a user's would be run.
+//! Builds a clean test and defective ones, and runs them as a user's would be run.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -15,18 +15,30 @@ use crate::symbolize::Symbolizer;
 use crate::sync::lock;
 
 const PRELUDE: &str = "module planted;
+import core.memory : GC;
 import core.stdc.stdlib : free, malloc;
-import core.thread : Thread;
+import core.thread : Fiber, Thread;
 import core.time : msecs;
 __gshared int sink;
 void main() {}
-unittest { auto p = cast(int*) malloc(4); *p = 1; sink = *p; free(p); }
 ";
+
+const CORRECT: &str = "auto p = cast(int*) malloc(4); *p = 1; sink = *p; free(p);";
+
+/// Without our runtime, the race detectors take the collector's work for a race.
+const CORRECT_WITH_HOOKS: &str = "
+    auto busy = new Thread({ foreach (n; 0 .. 8) { (new int[9])[0] = n; Thread.sleep(1.msecs); } }).start();
+    foreach (_; 0 .. 3) { GC.collect(); Thread.sleep(2.msecs); }
+    busy.join();";
 
 /// Returns what the toolchain leaves unchecked.
 pub fn self_test(setup: &Setup, runtime: &Runtime) -> Result<Vec<String>> {
     let Some(planted) = setup.checker.tool().policy().planted else { return Ok(vec![]) };
-    plant(setup, runtime, planted).map_err(|error| match error.exit {
+    let has_hooks = !runtime.instrumentation.runtime.is_empty();
+    let defects: Vec<_> =
+        [planted].into_iter().chain(for_our_runtime(setup.checker).filter(|_| has_hooks)).collect();
+    let correct = [CORRECT, if has_hooks { CORRECT_WITH_HOOKS } else { "" }].concat();
+    plant(setup, runtime, &correct, &defects).map_err(|error| match error.exit {
         Exit::Signal(_) => error,
         _ => Error {
             exit: Exit::Unavailable,
@@ -37,9 +49,36 @@ pub fn self_test(setup: &Setup, runtime: &Runtime) -> Result<Vec<String>> {
     })
 }
 
-fn plant(setup: &Setup, runtime: &Runtime, (defect, category): (&str, Category)) -> Result<Vec<String>> {
-    let program =
-        build_module(setup.host, runtime, "planted", &format!("{PRELUDE}unittest {{ {defect} }}\n"))?;
+/// A defect that the tool alone would miss, so that a runtime which links but does nothing is noticed.
+fn for_our_runtime(checker: Checker) -> Option<(&'static str, Category)> {
+    const IN_GC_MEMORY: &str = "auto p = cast(int*) GC.malloc(40); *p = 1; GC.free(p); sink = *p;";
+    // The collector's own list of ranges refers to each of these blocks.
+    const BEHIND_A_RANGE: &str = "new Fiber({ foreach (_; 0 .. 20) GC.addRange(malloc(40), 40); }).call();";
+    // Each collection stops the other thread with a signal and a semaphore, which seem to order the accesses.
+    const ACROSS_COLLECTIONS: &str = "
+        __gshared int stock;
+        auto other = new Thread({ stock++; Thread.sleep(200.msecs); }).start();
+        Thread.sleep(40.msecs);
+        foreach (_; 0 .. 5) { GC.collect(); stock++; Thread.sleep(3.msecs); }
+        other.join();";
+    match checker {
+        Checker::Address | Checker::Memcheck => Some((IN_GC_MEMORY, Category::Memory)),
+        Checker::Leak => Some((BEHIND_A_RANGE, Category::Leak)),
+        Checker::Thread => Some((ACROSS_COLLECTIONS, Category::Race)),
+        // For these our runtime only takes false reports away, which the correct test proves.
+        Checker::Helgrind | Checker::Drd | Checker::None => None,
+    }
+}
+
+fn plant(
+    setup: &Setup,
+    runtime: &Runtime,
+    correct: &str,
+    defects: &[(&str, Category)],
+) -> Result<Vec<String>> {
+    let bodies = [correct].into_iter().chain(defects.iter().map(|&(defect, _)| defect));
+    let tests: Vec<_> = bodies.map(|body| format!("unittest {{ {body} }}\n")).collect();
+    let program = build_module(setup.host, runtime, "planted", &format!("{PRELUDE}{}", tests.concat()))?;
     let (path, root) = (program.program.clone(), program.program.with_file_name(""));
     let judge = Judge::new(setup.checker, Symbolizer::new(&root));
     let scheduling = Scheduling { timeout: Some(Duration::from_secs(120)), ..Scheduling::default() };
@@ -65,16 +104,20 @@ fn plant(setup: &Setup, runtime: &Runtime, (defect, category): (&str, Category))
     lock(&heard.errors).drain(..).next().map_or(Ok(()), Err)?;
     let describe =
         |result: &TestResult| format!("{}\n{}", result.reason.as_deref().unwrap_or_default(), result.output);
-    match &lock(&heard.results)[..] {
-        [clean, _] if clean.status != Status::Passed => {
-            Err(Error::unavailable("a correct test fails").with_detail(describe(clean)))
-        }
-        [_, bad] if bad.findings.iter().any(|finding| finding.category == category) => {
-            Ok([&runtime.instrumentation.unchecked[..], &startup.unchecked].concat())
-        }
-        [_, bad] => Err(Error::unavailable("a planted defect went unreported").with_detail(describe(bad))),
-        _ => Err(Error::unavailable("the tests in its binaries cannot be told apart")),
+    let results = lock(&heard.results);
+    let Some((clean, defective)) = results.split_first().filter(|(_, rest)| rest.len() == defects.len())
+    else {
+        return Err(Error::unavailable("the tests in its binaries cannot be told apart"));
+    };
+    if clean.status != Status::Passed {
+        return Err(Error::unavailable("a correct test fails").with_detail(describe(clean)));
     }
+    for (result, (_, category)) in defective.iter().zip(defects) {
+        if !result.findings.iter().any(|finding| finding.category == *category) {
+            return Err(Error::unavailable("a planted defect went unreported").with_detail(describe(result)));
+        }
+    }
+    Ok([&runtime.instrumentation.unchecked[..], &startup.unchecked].concat())
 }
 
 #[derive(Default)]
