@@ -2,6 +2,7 @@
 
 mod bench;
 mod dist;
+mod matrix;
 mod setup;
 
 use std::path::{Path, PathBuf};
@@ -16,7 +17,14 @@ enum Task {
     /// Show a race being found, installing a D toolchain if there is none
     Demo,
     /// Install what the tests need, then check the format, run clippy, and run every test
-    Test,
+    Test {
+        /// Then test the checkers with other versions of Valgrind and compiler-rt, from conda-forge
+        #[arg(long)]
+        matrix: bool,
+        /// Run nothing but the matrix
+        #[arg(long, requires = "matrix")]
+        only: bool,
+    },
     /// Time our commands against the alternatives
     Bench(bench::Options),
     /// Make an archive of the binaries, man pages and shell completions
@@ -26,7 +34,7 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo => demo(),
-        Task::Test => test(),
+        Task::Test { matrix, only } => test(matrix, only),
         Task::Bench(options) => bench::run(&options),
         Task::Dist => dist::run(),
     }
@@ -47,11 +55,17 @@ fn demo() -> Result<()> {
     Ok(())
 }
 
-fn test() -> Result<()> {
+fn test(matrix: bool, only_matrix: bool) -> Result<()> {
     let has_new = setup::both_toolchains()?;
-    cargo("fmt --all --check").run()?;
-    cargo("clippy --workspace --all-targets -- -D warnings").run()?;
-    cargo("test --workspace").run()?;
+    ensure!(has_new || !matrix, "the matrix needs micromamba on PATH");
+    if !only_matrix {
+        cargo("fmt --all --check").run()?;
+        cargo("clippy --workspace --all-targets -- -D warnings").run()?;
+        cargo("test --workspace").run()?;
+    }
+    if matrix {
+        matrix::run()?;
+    }
     if !has_new {
         println!("The NEW toolchain was left out, since micromamba is not on PATH.");
     }

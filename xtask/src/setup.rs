@@ -1,6 +1,6 @@
 //! Installs the toolchains: OLD from Debian, and NEW from conda-forge into `target/`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use duct::cmd;
@@ -45,10 +45,16 @@ pub fn both_toolchains() -> Result<bool> {
         );
         return Ok(false);
     }
-    let prefix = folder.parent().context("the toolchain has no prefix")?.to_string_lossy();
-    let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix", &prefix];
-    cmd("micromamba", create.iter().chain(&NEW)).run().context("cannot install the NEW toolchain")?;
+    conda_environment(folder.parent().context("the toolchain has no prefix")?, &NEW)?;
     Ok(true)
+}
+
+/// Installs from conda-forge into `prefix`. `arguments` names the packages, after any options for micromamba.
+pub fn conda_environment(prefix: &Path, arguments: &[&str]) -> Result<()> {
+    let prefix = prefix.to_string_lossy();
+    let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix", &prefix];
+    let installed = cmd("micromamba", create.iter().chain(arguments)).run();
+    installed.map(drop).with_context(|| format!("micromamba cannot install {}", arguments.join(" ")))
 }
 
 fn install(packages: &[&str]) -> Result<()> {

@@ -11,8 +11,17 @@ pub struct Toolchain {
     pub folder: PathBuf,
 }
 
+/// The one that `cargo xtask test --matrix` asks for, in place of all others.
+fn from_matrix() -> Option<Toolchain> {
+    let folder = std::env::var_os("E2E_TOOLCHAIN")?.into();
+    Some(Toolchain { name: "MATRIX", compiler: "ldc2", folder })
+}
+
 /// LDC and dub from Debian, and the newer ones that `cargo xtask test` installs where it can.
 pub fn toolchains() -> Vec<Toolchain> {
+    if let Some(only) = from_matrix() {
+        return vec![only];
+    }
     let old = Toolchain { name: "OLD", compiler: "ldc2", folder: "/usr/bin".into() };
     let new = Toolchain {
         name: "NEW",
@@ -31,5 +40,5 @@ pub fn newest() -> Toolchain {
 /// `toolchains`, and Debian's GDC.
 pub fn every_compiler() -> Vec<Toolchain> {
     let gdc = Toolchain { name: "GDC", compiler: "gdc", folder: "/usr/bin".into() };
-    toolchains().into_iter().chain([gdc]).collect()
+    toolchains().into_iter().chain(from_matrix().is_none().then_some(gdc)).collect()
 }
