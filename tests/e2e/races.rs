@@ -16,13 +16,13 @@ fn races(toolchain: &Toolchain, without: &[&str]) -> Package {
 
 /// `source` as module `cart`, with the fixture's helpers imported on its first line.
 fn with_helpers(toolchain: &Toolchain, source: &str) -> Package {
-    races(toolchain, &["sound", "messages", "racy", "misuse"])
+    races(toolchain, &["sound", "messages", "racy", "misuse", "fences", "room"])
         .with("source/cart.d", format!("import helpers; {source}"))
 }
 
-fn gives_every_verdict(command: &str, exit: i32) {
+fn gives_every_verdict(command: &str, exit: i32, without: &[&str]) {
     for toolchain in toolchains() {
-        let package = races(&toolchain, &[]);
+        let package = races(&toolchain, without);
         let report = package.report(command).exits(exit).agrees_with_comments(&package);
         assert_eq!(report.json["checkers"][0]["unchecked"], serde_json::json!([]));
     }
@@ -30,17 +30,44 @@ fn gives_every_verdict(command: &str, exit: i32) {
 
 #[test]
 fn thread_tells_races_from_correct_programs() {
-    gives_every_verdict("dub-sanitize thread", 66);
+    gives_every_verdict("dub-sanitize thread", 66, &[]);
 }
 
 #[test]
 fn helgrind_tells_races_from_correct_programs() {
-    gives_every_verdict("dub-valgrind helgrind", 99);
+    gives_every_verdict("dub-valgrind helgrind", 99, &["fences"]);
 }
 
 #[test]
 fn drd_tells_races_from_correct_programs() {
-    gives_every_verdict("dub-valgrind drd", 99);
+    gives_every_verdict("dub-valgrind drd", 99, &["fences"]);
+}
+
+#[test]
+fn daemon_threads_outlive_the_tests_in_peace() {
+    let source = "import core.sync.condition, core.sync.mutex, core.thread, std.concurrency;
+        void daemon(void delegate() job) { auto thread = new Thread(job); thread.isDaemon = true; thread.start(); pause(); }
+        unittest { daemon({ for (;;) { litter!Object; pause(1); } }); }
+        unittest { auto never = new Condition(new Mutex); daemon({ synchronized (never.mutex) for (;;) never.wait(1.msecs); }); }
+        unittest { int ticks; auto lock = new Object; daemon({ for (;;) synchronized (lock) { ticks++; pause(1); } }); }
+        unittest { daemon({ thisTid; receive((int) {}); }); }";
+    for toolchain in toolchains() {
+        let package = with_helpers(&toolchain, source);
+        for (command, _) in DETECTORS {
+            package.run(command).exits(0).says("4 passed");
+        }
+    }
+}
+
+#[test]
+fn thread_takes_memory_in_step_with_the_depth_of_a_recursion() {
+    let source = "import core.stdc.stdlib, core.sys.posix.sys.resource;
+        struct Node { Node* next; }
+        Node* build(int n) { if (!n) return null; free(malloc(8)); auto node = new Node; node.next = build(n - 1); return node; }
+        unittest { assert(build(20_000)); rusage used; getrusage(RUSAGE_SELF, &used); assert(used.ru_maxrss < 200_000); }";
+    for toolchain in toolchains() {
+        Package::library(&toolchain, source).run("dub-sanitize thread").exits(0);
+    }
 }
 
 #[test]
@@ -136,15 +163,19 @@ fn a_prebuilt_binary_has_its_race_found_amid_druntimes_noise() {
         unittest { spawn({ foreach (i; 0 .. 9) ownerTid.send(i); }); foreach (i; 0 .. 9) receiveOnly!int; }
         unittest { twice({ litter!Object; writeln(); count++; }); }
         unittest { thrice({ foreach (i; 0 .. 200) { auto a = new int[20]; a[] = i; if (i % 50 == 0) GC.collect(); } }); }
+        unittest { import std.parallelism; auto job = task({ count++; }); job.executeInNewThread(); while (!job.done) pause(); count++; }
+        unittest { __gshared Object late; twice({ assert(initOnce!late(new Object)); }); }
         void main() {}";
     for toolchain in toolchains() {
         let package = with_helpers(&toolchain, source);
         package.run("ldc2 -g -unittest -of=tests source/cart.d source/helpers.d").exits(0);
-        let report = package.report("dub-valgrind helgrind --binary tests").exits(99);
-        let charged = report.tests.iter().flat_map(|test| &test.findings);
-        let all = charged.chain(report.json["findings"].as_array().unwrap());
-        let lines: std::collections::BTreeSet<_> = all.map(|finding| finding["line"].as_u64()).collect();
-        assert_eq!(lines, [Some(4)].into(), "{}", report.ran);
-        report.ran.says("races on GC memory and in std.parallelism may be false");
+        for detector in ["helgrind", "drd"] {
+            let report = package.report(&format!("dub-valgrind {detector} --binary tests")).exits(99);
+            let charged = report.tests.iter().flat_map(|test| &test.findings);
+            let all = charged.chain(report.json["findings"].as_array().unwrap());
+            let lines: std::collections::BTreeSet<_> = all.map(|finding| finding["line"].as_u64()).collect();
+            assert_eq!(lines, [Some(4)].into(), "{}", report.ran);
+            report.ran.says("unchecked: races on GC memory");
+        }
     }
 }

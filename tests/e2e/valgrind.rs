@@ -58,3 +58,14 @@ fn a_valgrind_that_cannot_start_the_binary_is_an_error() {
     package.run("dub-valgrind --valgrind-arg --num-callers=5").exits(0);
     package.run("dub-valgrind --valgrind-arg --tool=none").exits(2).says("--tool");
 }
+
+#[test]
+fn a_large_frame_and_many_threads_fit_and_a_hard_limit_is_not_the_tests_fault() {
+    let source = "import core.sync.barrier, core.sys.posix.sys.mman, core.thread;
+        unittest { int[1_500_000] big; big[5] = 1; assert(big[5]); }
+        unittest { auto all = new Barrier(520); auto group = new ThreadGroup; foreach (_; 0 .. 520) group.add(new Thread(delegate { all.wait(); }, 65_536).start()); group.joinAll(); }
+        unittest { foreach (i; 0 .. 40_000) mmap(null, 4096, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0); }";
+    let report = Package::library(&newest(), source).report("dub-valgrind").exits(69);
+    let report = report.gives(&["cart:2 passed", "cart:3 passed", "cart:4 not-run"]);
+    report.ran.says("memory mappings").does_not_say("install a newer");
+}

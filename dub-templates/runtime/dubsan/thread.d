@@ -7,8 +7,12 @@ version (D_BetterC) {}
 else:
 
 import dubsan.common.hook : redirect;
+import dubsan.common.room : enlargeMainStack, enlargeThreadStacks;
 static import dubsan.races.hooks;
-static import dubsan.tsan.callers, dubsan.tsan.fibers, dubsan.tsan.finalizers, dubsan.tsan.world;
+static import dubsan.tsan.callers, dubsan.tsan.children, dubsan.tsan.fibers, dubsan.tsan.finalizers,
+    dubsan.tsan.nesting, dubsan.tsan.world;
+
+alias afterFork = dubsan.tsan.children.noteSingleThreaded;
 
 void verify(scope void delegate(const(char)[]) nothrow @nogc unchecked)
 {
@@ -21,9 +25,11 @@ void verify(scope void delegate(const(char)[]) nothrow @nogc unchecked)
 
 pragma(crt_constructor) extern (C) void dubsan_thread_start() nothrow @nogc
 {
+    enlargeMainStack();
+    enlargeThreadStacks();
     dubsan.tsan.world.prepare();
     dubsan.tsan.fibers.prepare();
     dubsan.tsan.callers.frameMutexLocks();
-    redirect!(dubsan.tsan.finalizers, dubsan.tsan.world);
+    redirect!(dubsan.tsan.children, dubsan.tsan.finalizers, dubsan.tsan.nesting, dubsan.tsan.world);
     dubsan.races.hooks.install();
 }

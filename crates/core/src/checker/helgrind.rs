@@ -4,7 +4,7 @@ use super::{
     Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, thread, valgrind, words,
 };
 use crate::error::Result;
-use crate::finding::{Category, Finding, Owner, Role, Stack};
+use crate::finding::{Category, Finding, Role, Stack};
 use crate::host::write_file;
 use crate::process::Command;
 use crate::toolchain::Compiler;
@@ -29,8 +29,9 @@ pub static DRD: RaceDetector = RaceDetector {
     dialect: ("drd:ConflictingAccess", "vgpreload_drd"),
 };
 
-const PREBUILT_NOTE: &str = "in a prebuilt binary, races on GC memory and in std.parallelism may be false; \
-                             run without --binary to be sure";
+/// The code that orders the user's accesses with atomics or by a collection.
+const UNSEEN_ORDERS: [&str; 5] =
+    ["std.parallelism.", "std.concurrency.initOnce", "std.experimental.allocator.", "rt_finalize", "rt_term"];
 const ALWAYS: &str = include_str!("../../suppressions/races.supp");
 const WITHOUT_OUR_RUNTIME: &str = include_str!("../../suppressions/races-prebuilt.supp");
 
@@ -53,47 +54,71 @@ impl Tool for RaceDetector {
         let mut options = words(self.options);
         if let Destination::Folder(folder) = destination {
             let file = folder.join("races.supp");
-            write_file(&file, self.suppressions(setup.subject))?;
+            write_file(&file, self.suppressions(setup.subject, valgrind::version(setup.host)?))?;
             options.push(format!("--suppressions={}", file.display()));
         }
-        let mut launch = valgrind::launch(setup, program, destination, options, &[])?;
-        launch.notes.extend((setup.subject == Subject::Prebuilt).then(|| PREBUILT_NOTE.into()));
-        Ok(launch)
+        valgrind::launch(setup, program, destination, options, &[])
     }
 
-    /// A suppression sees only the later of two accesses.
+    /// Without our runtime, the detector sees neither the collector hand memory on nor the orders that Phobos makes
+    /// with atomics. A race stands only where none of that can be behind it.
     fn is_druntimes_noise(&self, finding: &Finding) -> bool {
-        let mut accesses = finding.stacks.iter().filter(|stack| stack.role == Role::Access);
-        finding.category == Category::Race && accesses.any(is_bookkeeping)
+        let is_in = |parts: &[&str]| {
+            finding.stacks.iter().flat_map(names).any(|name| parts.iter().any(|part| name.starts_with(part)))
+        };
+        match finding.category {
+            Category::Race => {
+                !is_outside_gc_and_stacks(finding)
+                    || finding.sides().any(|access| is_librarys(access) || is_cut_short(access))
+                    || is_in(&UNSEEN_ORDERS)
+                    || !shows_other_side(finding)
+            }
+            _ => finding.kind == "SemaphoreErr" && is_in(&["thread_suspend"]),
+        }
     }
 }
 
 impl RaceDetector {
-    fn suppressions(&self, subject: Subject) -> String {
+    fn suppressions(&self, subject: Subject, version: (u32, u32)) -> String {
         let more = if subject == Subject::Prebuilt { WITHOUT_OUR_RUNTIME } else { "" };
         let (kind, library) = self.dialect;
-        format!("{ALWAYS}\n{more}").replace(HELGRIND.dialect.0, kind).replace(HELGRIND.dialect.1, library)
+        // An older helgrind refuses a file that names this kind.
+        let dubious = if version >= (3, 21) { "Helgrind:Dubious" } else { "Helgrind:Misc" };
+        format!("{ALWAYS}\n{more}")
+            .replace(HELGRIND.dialect.0, kind)
+            .replace(HELGRIND.dialect.1, library)
+            .replace("Helgrind:Misc", dubious)
     }
 }
 
-/// Whether an access is the runtime's own, under a lock or an atomic that Valgrind cannot see.
-fn is_bookkeeping(access: &Stack) -> bool {
-    const PARTS: [&str; 10] = [
-        "core.internal.gc.",
-        "core.internal.array.construction._d_newarray",
-        "core.lifetime._d_new",
-        "core.thread.threadbase.ThreadBase.destructBeforeDtor",
-        "core.thread.threadbase.ThreadBase.destroyDataStorage",
-        "_d_new",
-        "_d_createTrace",
-        "std.concurrency.List!",
-        "std.stdio.makeGlobal",
-        "std.stdio.trustedStdout",
-    ];
-    let runtime = access.frames.iter().take_while(|frame| frame.owner == Owner::Runtime);
-    let names = runtime.filter_map(|frame| frame.function.as_deref());
-    // With no debug information, a finalizer of the user's looks like a part of the collector.
-    names
-        .take_while(|name| !name.starts_with("rt_finalize"))
-        .any(|name| PARTS.iter().any(|part| name.starts_with(part)))
+fn names(stack: &Stack) -> impl Iterator<Item = &str> {
+    stack.frames.iter().filter_map(|frame| frame.function.as_deref())
+}
+
+/// Whether the race is on a static variable or a `malloc` block, in helgrind's words or DRD's.
+fn is_outside_gc_and_stacks(race: &Finding) -> bool {
+    race.stacks.iter().any(|stack| stack.role == Role::Allocation)
+        || ["inside data symbol", "BSS section", "Data section"].iter().any(|words| race.raw.contains(words))
+}
+
+/// DRD has no stack for a thread that has ended.
+fn shows_other_side(race: &Finding) -> bool {
+    race.stacks.iter().skip(1).any(|stack| stack.role != Role::Allocation)
+}
+
+/// Whether the innermost D function is druntime's or Phobos's, which may guard its data with atomics.
+fn is_librarys(access: &Stack) -> bool {
+    let innermost = names(access).find(|name| name.contains('.') || name.starts_with("_d_"));
+    innermost.is_some_and(|name| {
+        ["std.", "core.", "rt.", "gcc.", "_d_"].iter().any(|start| name.starts_with(start))
+    })
+}
+
+/// helgrind keeps only the innermost calls of the earlier access, so a task may be further out.
+fn is_cut_short(access: &Stack) -> bool {
+    const KEPT: usize = 8;
+    access.label.starts_with("earlier")
+        && !access.label.ends_with("the main thread")
+        && access.frames.len() >= KEPT
+        && !names(access).any(|name| ["thread_entryPoint", "start_thread"].contains(&name))
 }

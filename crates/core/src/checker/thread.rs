@@ -32,11 +32,17 @@ impl Tool for Thread {
         if compiler.family == Family::Gdc {
             // Otherwise GDC links Phobos's own, uninstrumented, copies of template instances.
             flags.push("-fall-instantiations".into());
+            // It warns that TSan ignores fences, and dub makes warnings errors. Our runtime follows them.
+            flags.push("-Wno-tsan".into());
         }
         let proof = Some(compiler.choose("tsan.module_ctor", "__tsan_init", ""));
         let mut added = match setup.subject {
             Subject::BetterC => Instrumentation::default(),
-            _ => race_hooks(setup, compiler, &["dubsan/tsan", "dubsan/common/fibers.d"])?,
+            _ => race_hooks(
+                setup,
+                compiler,
+                &["dubsan/tsan", "dubsan/common/fibers.d", "dubsan/common/room.d"],
+            )?,
         };
         added.runtime.extend(["dubsan/thread.d", "dubsan/common/summaries.d"]);
         if compiler.family == Family::Gdc {

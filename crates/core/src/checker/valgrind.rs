@@ -11,7 +11,7 @@ use super::{Checker, Destination, Launch, SUPPRESSIONS, Setup, valgrind_xml, wor
 use crate::document::Document;
 use crate::error::{Error, Result};
 use crate::finding::{Category, Finding};
-use crate::host::write_file;
+use crate::host::{Host, write_file};
 use crate::process::Command;
 
 /// `--command-line-only` keeps VALGRIND_OPTS and .valgrindrc out. Without `--fair-sched`, a thread that
@@ -28,6 +28,16 @@ pub fn find() -> Result<PathBuf> {
         Error::unavailable("cannot find valgrind on PATH")
             .with_help("install Valgrind (on Debian: apt install valgrind)")
     })
+}
+
+/// The first two numbers of Valgrind's version.
+pub fn version(host: &Host) -> Result<(u32, u32)> {
+    let said = host.supervisor.capture(&Command::new(find()?).args([ALWAYS[0], "--version"]))?.text();
+    let mut numbers = said.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    numbers
+        .next()
+        .zip(numbers.next())
+        .ok_or_else(|| Error::unavailable("valgrind does not say its version").with_detail(&said))
 }
 
 pub fn emulate(program: Command) -> Result<Command> {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::observation::{Ending, Observation};
-use crate::checker::{Checker, sanitizer_report};
+use crate::checker::{Checker, sanitizer_report, valgrind_xml};
 use crate::error::Error;
 use crate::exit::Exit;
 use crate::finding::{Category, Finding};
@@ -93,7 +93,11 @@ impl Judge {
 pub fn breakdown(checker: Checker, seen: &Observation) -> Option<Error> {
     let words = seen.breakdown.as_ref()?;
     let error = Error::unavailable(format!("the {checker} checker itself failed: {words}"));
-    Some(error.with_detail(&seen.output).with_help(checker.tool().policy().engine.remedy()))
+    let help = match valgrind_xml::is_limit(words) {
+        true => "check that test with `dub-sanitize`, and leave it out here with --skip",
+        false => checker.tool().policy().engine.remedy(),
+    };
+    Some(error.with_detail(&seen.output).with_help(help))
 }
 
 fn is_failed_check(thrown: &Thrown) -> bool {

@@ -2,15 +2,15 @@
 module dubsan.races.hooks;
 
 import dubsan.common.hook : redirect;
-static import dubsan.races.collector, dubsan.races.joins, dubsan.races.locks, dubsan.races.mailboxes,
-    dubsan.races.singletons, dubsan.races.spinlocks, dubsan.races.tasks;
+static import dubsan.races.collector, dubsan.races.daemons, dubsan.races.joins, dubsan.races.locks,
+    dubsan.races.mailboxes, dubsan.races.singletons, dubsan.races.spinlocks, dubsan.races.tasks;
 
 /// Call from a C constructor.
 void install() nothrow @nogc
 {
     with (dubsan.races)
     {
-        redirect!(collector, joins, locks, singletons, spinlocks);
+        redirect!(collector, daemons, joins, locks, singletons, spinlocks);
         collector.Collector.install();
         mailboxes.exemptNodeLock();
     }

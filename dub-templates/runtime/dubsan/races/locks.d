@@ -12,6 +12,8 @@ import dubsan.common.hook : original;
 import dubsan.races.detector;
 import dubsan.races.singletons : noteUnlock;
 
+version (DubSan_thread) import dubsan.tsan.nesting : noteGivingUp, noteTaken;
+
 nothrow @nogc:
 
 /// druntime has taken its thread list lock by the time that module constructors run.
@@ -35,7 +37,11 @@ extern (C) int __wrap_pthread_mutex_lock(void* mutex)
         return own.lock();
     static if (ordersBirth)
         acquire(birthOf(mutex));
-    return original!__wrap_pthread_mutex_lock(mutex);
+    const error = original!__wrap_pthread_mutex_lock(mutex);
+    version (DubSan_thread)
+        if (!error)
+            noteTaken(mutex);
+    return error;
 }
 
 extern (C) int __wrap_pthread_mutex_unlock(void* mutex)
@@ -43,6 +49,8 @@ extern (C) int __wrap_pthread_mutex_unlock(void* mutex)
     if (auto own = standInFor(mutex))
         return own.unlock();
     noteUnlock(mutex);
+    version (DubSan_thread)
+        noteGivingUp(mutex);
     return original!__wrap_pthread_mutex_unlock(mutex);
 }
 

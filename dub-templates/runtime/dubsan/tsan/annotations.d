@@ -1,6 +1,8 @@
 /// The requests of `dubsan.races.detector`, and the rest of ThreadSanitizer's interface that we use.
 module dubsan.tsan.annotations;
 
+import dubsan.tsan.calls : withInnermostFrames;
+
 nothrow @nogc:
 
 extern (C)
@@ -23,7 +25,7 @@ void forget(const void[] memory)
     enum size_t word = 8;
     const start = cast(size_t) memory.ptr & -word, end = (cast(size_t) memory.ptr + memory.length + word - 1) & -word;
     __tsan_java_free(start, end - start); // drops the state of mutexes and atomics
-    __tsan_java_alloc(start, end - start); // drops the accesses
+    withInnermostFrames({ __tsan_java_alloc(start, end - start); }); // drops the accesses, and keeps the stack
 }
 
 /// TSan knows the atomics that it sees for what they are.

@@ -10,28 +10,14 @@ module dubsan.tsan.fibers;
 import core.stdc.stdlib : alloca;
 import core.sync.mutex : Mutex;
 import core.thread : Fiber, ThreadBase;
-import core.volatile : volatileLoad;
 import dubsan.common.fibers : Entrance, interceptFibers;
 import dubsan.tsan.annotations : popFrame, pushFrame;
+import dubsan.tsan.calls : findCallStack, Frame, omitted, top;
 
-/// Finds the top of the call stack in TSan's state for a thread: it is the word that a new frame moves.
+/// Call from a C constructor.
 void prepare() nothrow @nogc
 {
-    auto state = __tsan_get_current_fiber();
-    for (size_t start; start < searchedWords && topIndex == unknown; start += stride)
-    {
-        if (!isMapped(state + start + stride))
-            return;
-        Frame*[stride] before = void;
-        foreach (i, ref word; before)
-            word = cast(Frame*) volatileLoad(cast(size_t*) &state[start + i]); // a memcpy would be checked
-        pushFrame(&prepare);
-        foreach (i, word; before)
-            if (state[start + i] is word + 1 && *word is &prepare)
-                topIndex = start + i;
-        popFrame();
-    }
-    if (topIndex != unknown)
+    if (findCallStack())
         interceptFibers(&enter, &leave);
 }
 
@@ -43,47 +29,31 @@ bool switchesAreSeen()
 
 private nothrow @nogc:
 
-alias Frame = void*;
-
-/// In older runtimes the word comes after the 65,536 frames themselves.
-enum size_t searchedWords = 70_000, stride = 256, unknown = size_t.max;
-
-extern (C) Frame** __tsan_get_current_fiber();
 extern (C) void* syscall(long number, ...);
 
-__gshared size_t topIndex = unknown;
 __gshared bool switched;
 
 /// Where the running fiber's frames start.
 Frame* base;
-
-bool isMapped(const void* address)
-{
-    import core.sys.posix.sys.mman : MS_ASYNC, msync;
-
-    enum size_t page = 4096;
-    return msync(cast(void*)(cast(size_t) address & -page), page, MS_ASYNC) == 0;
-}
-
-Frame* top()
-{
-    return __tsan_get_current_fiber()[topIndex];
-}
 
 void enter(ref Entrance entrance)
 {
     if (!entrance.seen)
         makeRoom(entrance);
     auto outer = base;
+    const omittedOutside = omitted;
     base = top;
+    omitted = 0;
     entrance.run();
     base = outer;
+    omitted = omittedOutside;
     switched = true;
 }
 
 void leave(ref Entrance exit)
 {
-    const depth = top - base;
+    const depth = top - base, omittedInside = omitted;
+    omitted = 0;
     auto frames = (cast(Frame*) alloca(depth * Frame.sizeof))[0 .. depth];
     foreach_reverse (i, ref frame; frames)
     {
@@ -93,6 +63,13 @@ void leave(ref Entrance exit)
     exit.run();
     foreach (frame; frames) // perhaps on another thread, so no thread-local variable may be used
         pushFrame(frame);
+    omit(omittedInside);
+}
+
+/// Not inlined, so that it finds the variable of the thread that runs it now.
+pragma(inline, false) void omit(size_t calls)
+{
+    omitted += calls;
 }
 
 /// For so large a mapping, TSan's `mmap` would split those of its shadow, and a process may have only some 65,000.

@@ -20,6 +20,7 @@ pub fn parse(text: &str) -> Vec<Finding> {
             Some("Leak_PossiblyLost" | "Leak_StillReachable" | "ReallocSizeZero") => continue,
             Some("Leak_DefinitelyLost") => &mut direct,
             Some("Leak_IndirectlyLost") => &mut indirect,
+            _ if is_daemon_at_exit(&record) => continue,
             _ => &mut findings,
         };
         list.push(Finding { raw: format!("{}\n", xml.trim_end()), ..describe::finding(record) });
@@ -28,19 +29,33 @@ pub fn parse(text: &str) -> Vec<Finding> {
     findings
 }
 
+/// helgrind takes the end of the process for each thread's own, and objects if one is in the midst of holding a lock.
+fn is_daemon_at_exit(record: &Record) -> bool {
+    let mut frames = record.sections.iter().take(1).flat_map(|section| &section.frames);
+    record.headings().any(|heading| heading.contains("Exiting thread still holds"))
+        && frames.any(|frame| frame.symbol.as_deref() == Some("thread_entryPoint"))
+}
+
+/// What Valgrind says when a program needs more than it has room for, and what we say.
+const LIMITS: [(&str, &str); 2] = [
+    (
+        "VG_N_SEGMENTS is too low",
+        "Valgrind is at its limit of some 30,000 memory mappings (VG_N_SEGMENTS), of which each live fiber takes two",
+    ),
+    (
+        "Max number of threads is too low",
+        "Valgrind is at its limit of live threads, which --valgrind-arg=--max-threads=N raises",
+    ),
+];
+
+/// Whether `words`, from [`fatal`], tell of a limit, which another Valgrind would have too.
+pub fn is_limit(words: &str) -> bool {
+    LIMITS.iter().any(|(_, limit)| *limit == words)
+}
+
 /// The line in which Valgrind says that it has itself failed, so that what ran was not checked.
 /// It writes these as plain text, mostly to its log or standard error: pass that text too.
 pub fn fatal(text: &str) -> Option<String> {
-    const LIMITS: [(&str, &str); 2] = [
-        (
-            "VG_N_SEGMENTS is too low",
-            "Valgrind is at its limit of some 30,000 memory mappings (VG_N_SEGMENTS), of which each live fiber takes two",
-        ),
-        (
-            "Max number of threads is too low",
-            "Valgrind is at its limit of live threads, which --valgrind-arg=--max-threads=N raises",
-        ),
-    ];
     if let Some((_, limit)) = LIMITS.iter().find(|(sign, _)| text.contains(sign)) {
         return Some((*limit).into());
     }
