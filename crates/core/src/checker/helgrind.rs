@@ -1,5 +1,7 @@
 //! Valgrind's two race detectors, helgrind and DRD.
 
+use std::path::Path;
+
 use super::{
     Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, thread, valgrind, words,
 };
@@ -58,6 +60,13 @@ impl Tool for RaceDetector {
             options.push(format!("--suppressions={}", file.display()));
         }
         valgrind::launch(setup, program, destination, options, &[])
+    }
+
+    fn unchecked_in_prebuilt(&self, _: &Path) -> Option<&'static str> {
+        Some(
+            "races on GC memory and on stacks, inside Phobos and druntime, and around tasks, `initOnce` and \
+             finalizers, which only a run without --binary can judge",
+        )
     }
 
     /// Without our runtime, the detector sees neither the collector hand memory on nor the orders that Phobos makes

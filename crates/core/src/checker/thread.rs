@@ -1,7 +1,7 @@
 //! ThreadSanitizer.
 
 use super::sanitizer::{self, Options};
-use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, Unit, words};
+use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Subject, Tool, Unit, heap, words};
 use crate::error::Result;
 use crate::finding::Category;
 use crate::process::Command;
@@ -69,7 +69,7 @@ impl Tool for Thread {
             defaults: "allocator_may_return_null=1 history_size=4",
             required: &required,
         }];
-        sanitizer::launch(setup, program, destination, &options)
+        sanitizer::launch(setup, heap::keeping_enlarged_stacks(program), destination, &options)
     }
 }
 

@@ -95,7 +95,7 @@ pub fn breakdown(checker: Checker, seen: &Observation) -> Option<Error> {
     let error = Error::unavailable(format!("the {checker} checker itself failed: {words}"));
     let help = match valgrind_xml::is_limit(words) {
         true => "check that test with `dub-sanitize`, and leave it out here with --skip",
-        false => checker.tool().policy().engine.remedy(),
+        false => checker.tool().policy().engine.remedy_for(words),
     };
     Some(error.with_detail(&seen.output).with_help(help))
 }

@@ -22,6 +22,8 @@ size_t enlarged(size_t size)
 void enlargeThreadStacks()
 {
     redirect!(dubsan.common.room);
+    // An older glibc cannot be told to keep stacks this large after their threads end: see `checker/heap.rs`.
+    if (strverscmp(gnu_get_libc_version(), "2.34") < 0) return;
     pthread_attr_t usual;
     size_t size;
     if (pthread_getattr_default_np(&usual)) return;
@@ -52,4 +54,6 @@ private extern (C)
 {
     int pthread_getattr_default_np(pthread_attr_t*);
     int pthread_setattr_default_np(const pthread_attr_t*);
+    const(char)* gnu_get_libc_version();
+    int strverscmp(const char*, const char*);
 }
