@@ -118,6 +118,28 @@ fn a_block_near_a_root_costs_later_tests_no_collection() {
 }
 
 #[test]
+fn a_library_that_is_loaded_later_may_append() {
+    let plugin = "__gshared int[] early;
+        shared static this() { foreach (n; 0 .. 9) early ~= n; }
+        extern (C) int[] count() { int[] all; foreach (n; early) all ~= n; return all; }";
+    let source = "import core.sys.posix.dlfcn;
+        alias Count = extern (C) int[] function();
+        unittest {
+            auto all = (cast(Count) dlsym(dlopen(`./plugin.so`, RTLD_LAZY), `count`))();
+            assert(all[8] == 8);
+        }";
+    for toolchain in toolchains() {
+        let package = Package::library(&toolchain, source)
+            .with("plugin.d", plugin)
+            .with("dub.sdl", "name \"shop\"\ndflags \"-link-defaultlib-shared\"\n");
+        package.run("ldc2 -shared plugin.d -of=plugin.so").exits(0);
+        for command in SEEING_ACCESSES {
+            package.report(command).gives(&["cart:3 passed"]);
+        }
+    }
+}
+
+#[test]
 fn the_stock_collector_gives_no_false_results() {
     for toolchain in toolchains() {
         let (leaks, heap) =

@@ -10,7 +10,7 @@
  */
 module dubsan.common.hook;
 
-import core.stdc.string : strcmp, strncmp;
+import core.stdc.string : strchr, strcmp, strncmp;
 import core.sys.linux.elf;
 import core.sys.linux.link : dl_iterate_phdr, dl_phdr_info;
 import core.sys.posix.sys.mman : mprotect, PROT_READ, PROT_WRITE;
@@ -60,13 +60,63 @@ template target(alias wrapper)
 void divert(string name, const void* wrapper, bool everywhere = false) nothrow @nogc
 {
     if (slots is null)
+    {
         dl_iterate_phdr(&noteLibrary, null);
-    foreach (slot; slots[0 .. slotCount])
-        if ((everywhere || slot.inD) && slot.length == name.length && strncmp(slot.name, name.ptr, name.length) == 0)
-            overwrite(slot.place, wrapper);
+        loadedAtStart = loadCount;
+    }
+    if (diversionCount == diversions.length)
+        assert(0, "too many hooks");
+    diversions[diversionCount] = Diversion(name, wrapper, everywhere);
+    diversions[diversionCount++].apply(slots[0 .. slotCount]);
+}
+
+/// Repeats every diversion in the library that holds `data`, if `dlopen` may have loaded it. It must be relocated.
+/// Calls must not overlap.
+void divertInLibraryAt(const void* data) nothrow @nogc
+{
+    static extern (C) int visit(dl_phdr_info* library, size_t size, void* data)
+    {
+        foreach (ref segment; library.dlpi_phdr[0 .. library.dlpi_phnum])
+            if (segment.p_type == PT_LOAD && cast(size_t) data - library.dlpi_addr - segment.p_vaddr < segment.p_memsz)
+                return !noteLibrary(library, size, null);
+        return 0;
+    }
+
+    if (loadCount == loadedAtStart) return;
+    const known = slotCount;
+    dl_iterate_phdr(&visit, cast(void*) data);
+    if (slotCount > known)
+        foreach (ref diversion; diversions[0 .. diversionCount])
+            diversion.apply(slots[known .. slotCount]);
+    slotCount = known; // it may be unloaded again
 }
 
 private:
+
+struct Diversion
+{
+    string name;
+    const(void)* wrapper;
+    bool everywhere;
+
+    void apply(Slot[] slots) const nothrow @nogc
+    {
+        foreach (slot; slots)
+            if ((everywhere || slot.inD) && slot.length == name.length && strncmp(slot.name, name.ptr, name.length) == 0)
+                overwrite(slot.place, wrapper);
+    }
+}
+
+__gshared Diversion[256] diversions;
+__gshared size_t diversionCount, loadedAtStart;
+
+/// How many objects the loader has ever loaded.
+size_t loadCount() nothrow @nogc
+{
+    static extern (C) int first(dl_phdr_info* object, size_t, void*) { return cast(int) object.dlpi_adds; }
+
+    return dl_iterate_phdr(&first, null);
+}
 
 /// An entry in a library's global offset table.
 struct Slot
@@ -87,7 +137,7 @@ extern (C) int noteLibrary(dl_phdr_info* library, size_t, void*) nothrow @nogc
 
     size_t[DT_NUM] dynamic = 0;
     foreach (ref header; library.dlpi_phdr[0 .. library.dlpi_phnum])
-        if (header.p_type == PT_DYNAMIC && library.dlpi_name[0] == '/')
+        if (header.p_type == PT_DYNAMIC && strchr(library.dlpi_name, '/'))
             for (auto entry = cast(Elf64_Dyn*)(library.dlpi_addr + header.p_vaddr); entry.d_tag != DT_NULL; entry++)
                 if (entry.d_tag < DT_NUM)
                     dynamic[entry.d_tag] = entry.d_un.d_val;

@@ -6,6 +6,7 @@ import core.gc.gcinterface : BlkAttr, GC;
 import core.internal.gc.impl.conservative.gc : ConservativeGC;
 import core.sys.posix.unistd : pause;
 import dubsan.common.forward;
+import dubsan.common.hook : divertInLibraryAt;
 import dubsan.common.settings : stockCollector;
 import dubsan.heap.gc.roots;
 import dubsan.heap.gc.stock;
@@ -124,6 +125,10 @@ static nothrow @nogc:
     {
         inner.addRange(start, size, type);
         if (!checked) noteRange(start, size);
+        // druntime registers a library's data before it runs any of its code.
+        rootsLock.take();
+        divertInLibraryAt(start);
+        rootsLock.release();
     }
 
     void removeRange(GC inner, void* start)

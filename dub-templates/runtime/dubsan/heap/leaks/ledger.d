@@ -17,6 +17,13 @@ enum Standing : ubyte
     excused, /// already reported, or not the user's to free
 }
 
+/// The innermost place on a stack that referred to a block when something was thrown.
+struct Holder
+{
+    size_t throwNumber;
+    const(void)* place;
+}
+
 struct Entry
 {
     size_t size;
@@ -24,6 +31,7 @@ struct Entry
     bool heldByUnwound; /// a frame that an `Error` cut short referred to it
     bool madeByUnwound; /// and it was allocated on the way to that `Error`
     uint birth; /// in `births`
+    Holder holder;
 }
 
 __gshared

@@ -4,7 +4,7 @@ module dubsan.heap.leaks.reach;
 import core.stdc.stdio : stdout;
 import core.stdc.stdlib : qsort;
 import core.sync.mutex : Mutex;
-import core.thread.threadbase : ThreadBase;
+import core.thread.threadbase : ScanType, thread_scanAllType, ThreadBase;
 import dubsan.heap.gc.choice;
 import dubsan.heap.gc.roots;
 import dubsan.heap.leaks.druntime;
@@ -104,8 +104,40 @@ void traceRoots(bool thorough)
         {
             eachBlock(false, (memory) { trace(memory); });
             eachMappedPage((memory) { trace(memory); });
-            return;
+            break;
         }
+    foreach (ref block; blocks[])
+        if (!block.reached && block.standing == Standing.watched) return traceDisguised();
+}
+
+/// Looks again where pointers are kept, for one in a packed struct or with a tag in its unused high bits.
+void traceDisguised()
+{
+    enum addressBits = (1UL << 48) - 1;
+    static void search(const(void)[] memory) nothrow
+    {
+        const lowest = cast(size_t) blocks[][0].start, extent = cast(size_t) blocks[][$ - 1].start - lowest;
+        for (auto place = memory.ptr; place + size_t.sizeof <= memory.ptr + memory.length; place++)
+        {
+            const address = *cast(size_t*) place & addressBits;
+            if (address - lowest > extent) continue;
+            // Only a block's start counts: so many more words would otherwise match by chance.
+            auto block = blockAt(address);
+            if (block && block.inverted == ~address) reach(block);
+        }
+    }
+
+    // Not the stacks: by now, ours holds the address of each block that is in doubt.
+    thread_scanAllType((ScanType type, void* from, void* to) { if (type == ScanType.tls) search(from[0 .. to - from]); });
+    eachRange((memory) { if (!blockAt(cast(size_t) memory.ptr)) search(memory); });
+    eachBlock(true, (memory) { search(memory); });
+    foreach (ref block; blocks[])
+        if (block.reached && isReadable(block)) pending.push(&block);
+    while (pending.length)
+    {
+        const next = pending.pop();
+        search(next.start[0 .. next.size]);
+    }
 }
 
 /// Reaches the blocks that Phobos or a caught `Error` lost, and what they refer to. The world must be running.
@@ -143,9 +175,14 @@ void reach(Listed* block)
 {
     if (!block || block.reached) return;
     block.reached = true;
-    // Under Valgrind, a library that was loaded later may have freed it unseen.
-    static if (seesDruntime) if (isGone(block.start)) return;
-    pending.push(block);
+    if (isReadable(*block)) pending.push(block);
+}
+
+/// Under Valgrind, a library that was loaded later may have freed it unseen.
+bool isReadable(const ref Listed block)
+{
+    static if (seesDruntime) return !isGone(block.start);
+    else return true;
 }
 
 Listed* blockAt(size_t address)

@@ -8,7 +8,7 @@ module dubsan.heap.leaks.unwinding;
 import core.thread.threadbase : thread_stackBottom, ThreadBase;
 import dubsan.common.hook;
 import dubsan.heap.leaks.ledger;
-import dubsan.heap.support.mapped : wordsIn;
+import dubsan.heap.support.mapped : pageSize, wordsIn;
 import dubsan.heap.tool;
 import dubsan.heap.traces.walk : framePointer, Trace;
 
@@ -31,66 +31,72 @@ else private enum beginCatch = "__dmd_begin_catch";
 pragma(mangle, "__wrap_" ~ beginCatch) extern (C) void* enterCatch(void* exception) nothrow @nogc
 {
     auto caught = original!enterCatch(exception);
-    if (holderCount && cast(Error) cast(Object) caught) markAbandoned(framePointer());
-    holderCount = 0;
+    if (throwNumber && cast(Error) cast(Object) caught) markAbandoned(framePointer());
+    throwNumber = 0;
     return caught;
 }
 
 private nothrow @nogc:
 
-/// A place on the stack that referred to a block at the time of the throw.
-struct Holder
-{
-    const(void)* place;
-    size_t inverted; /// the block's address, to be no reference
-}
-
-Holder[64] holders;
-size_t holderCount;
+/// This thread's throw, if any block had a holder then, and its stack.
+size_t throwNumber;
+Trace thrownFrom; /// ditto
 
 void noteHolders(const void* top)
 {
     enum deepest = 64 * 1024;
-    holderCount = 0;
+    __gshared size_t throws;
+    throwNumber = 0;
     if (!watchedCount || !ThreadBase.getThis()) return;
     const size_t depth = thread_stackBottom() - top;
     if (depth > 1 << 30) return; // a stack that druntime does not know
     ledgerLock.take();
+    const number = ++throws;
     mute();
     foreach (ref word; wordsIn(top[0 .. depth < deepest ? depth : deepest]))
     {
-        noteHolder(&word, word);
+        noteHolder(word, Holder(number, &word));
         static if (hasFakeStacks)
-            foreach (local; wordsIn(fakeFrameAt(__asan_get_current_fake_stack(), word))) noteHolder(&word, local);
+            foreach (local; wordsIn(fakeFrameAt(__asan_get_current_fake_stack(), word)))
+                noteHolder(local, Holder(number, &word));
     }
     unmute();
     ledgerLock.release();
+    if (throwNumber) thrownFrom.record();
 }
 
-void noteHolder(const void* place, size_t word)
+void noteHolder(size_t word, Holder holder)
 {
     static if (seesDruntime) expose((&word)[0 .. 1]);
-    if (holderCount == holders.length || !ledger.find(cast(void*) word)) return;
-    foreach (ref known; holders[0 .. holderCount])
-        if (known.inverted == ~word) return;
-    holders[holderCount++] = Holder(place, ~word);
+    auto entry = word < pageSize ? null : ledger.find(cast(void*) word);
+    if (!entry || entry.holder.throwNumber == holder.throwNumber) return;
+    entry.holder = holder;
+    throwNumber = holder.throwNumber;
 }
 
-/// `top` is where the catching function's frame begins, and holds the address at which it ends.
+/// `top` is where the catching function's frame begins. If it keeps a frame pointer, that is saved there.
 pragma(inline, false) void markAbandoned(const void* top)
 {
-    Trace trace = void;
-    trace.record();
-    enum catchersCaller = 3; // after this one, `enterCatch` and the catching function
-    const call = trace[].length > catchersCaller ? trace[][catchersCaller] : 0;
+    Trace here = void;
+    here.record();
+    const cutShort = callsCutShort(here[]);
     ledgerLock.take();
-    foreach (ref holder; holders[0 .. holderCount])
-    {
-        auto entry = ledger.find(cast(void*) ~holder.inverted);
-        if (!entry || holder.place >= *cast(void**) top) continue;
-        entry.heldByUnwound = true;
-        if (holder.place < top)
-            foreach (frame; births[entry.birth]) entry.madeByUnwound |= frame == call;
-    }
+    ledger.each((void*, ref Entry entry) {
+        if (entry.holder.throwNumber != throwNumber) return;
+        const isUnwound = entry.holder.place < top;
+        entry.heldByUnwound |= isUnwound || entry.holder.place < *cast(void**) top;
+        if (isUnwound)
+            foreach (frame; births[entry.birth])
+                foreach (call; cutShort) entry.madeByUnwound |= frame == call;
+    });
     ledgerLock.release();
+}
+
+/// The calls that were under way at the throw, and are no longer on the stack at the catch.
+const(size_t)[] callsCutShort(const size_t[] caughtAt)
+{
+    enum catchersCaller = 3; // after `markAbandoned`, `enterCatch` and the catching function
+    foreach (depth, call; thrownFrom[])
+        if (caughtAt.length > catchersCaller && call == caughtAt[catchersCaller]) return thrownFrom[][0 .. depth];
+    return thrownFrom[];
 }
