@@ -68,14 +68,30 @@ fn a_sanitizer_that_d_cannot_have_never_passes() {
 
 /// No DMD is packaged for the test machines. The skip comes before any compile, so its banner is enough.
 #[test]
-fn dmd_skips_the_sanitizers_unless_they_are_required() {
+fn dmd_skips_the_sanitizers_which_passes_only_if_that_is_allowed() {
     let package = Package::library(&newest(), "unittest {}\n")
         .with("dmd", "#!/bin/sh\necho 'DMD64 D Compiler v2.113.0'\n");
     package.run("chmod +x dmd").exits(0);
-    let report = package.report("dub-sanitize thread --compiler ./dmd").exits(0);
+    let report = package.report("dub-sanitize thread --compiler ./dmd").exits(4);
     assert_eq!(report.json["checkers"][0]["status"], "skipped");
-    report.ran.says("dub-valgrind helgrind");
+    report.ran.says("dub-valgrind helgrind").says("--allow-skip");
+    package.run("dub-sanitize --compiler ./dmd --allow-skip").exits(0).says("skipped address");
+    package.write("dub-sanitize.toml", "allow-skip = true\n");
+    package.run("dub-sanitize --compiler ./dmd").exits(0);
     package.run("dub-sanitize thread --compiler ./dmd --require").exits(69);
+}
+
+#[test]
+fn musl_is_refused_by_name() {
+    let script = "#!/bin/sh\nexec ldc2 -mtriple=x86_64-linux-musl \"$@\"\n";
+    let package = Package::library(&newest(), "unittest {}\n").with("musl-ldc2", script);
+    package.run("chmod +x musl-ldc2").exits(0);
+    for command in ["dub-isolate", "dub-sanitize address"] {
+        package
+            .run(&format!("{command} --compiler ./musl-ldc2"))
+            .exits(69)
+            .says("musl, which is not supported");
+    }
 }
 
 #[test]

@@ -23,6 +23,12 @@ fn shop() -> Package {
 #[test]
 fn only_the_tests_that_a_change_can_reach_are_run() {
     let package = shop().committed_in(".");
+    package.write(BASE, format!("{CLEAN}// edited\n"));
+    package
+        .run("dub-sanitize --changed")
+        .exits(0)
+        .says("every test runs, as no earlier run")
+        .says("3 passed");
     package.write(BASE, DEFECT);
     package.write("source/fresh.d", "module fresh;\nunittest {}\n");
     let reached = ["base:3 memory", "top:2 memory", "fresh:2 passed"];
@@ -42,7 +48,8 @@ fn only_the_tests_that_a_change_can_reach_are_run() {
 fn a_change_that_reaches_no_test_is_no_error_and_prose_needs_no_dub() {
     let package = shop();
     package.run("dub-sanitize --changed").exits(2).says("not in a git repository");
-    let package = package.committed_in(".");
+    let package = package.with("README.md", "").committed_in(".");
+    package.run("dub-sanitize").exits(0);
     package.write("README.md", "# Shop\n");
     package.run("dub-sanitize --changed --dub no-such-dub").exits(0).says("nothing to do");
     package.write("source/idle.d", "module idle;\n");
@@ -53,18 +60,21 @@ fn a_change_that_reaches_no_test_is_no_error_and_prose_needs_no_dub() {
 #[test]
 fn a_dependency_or_a_string_import_elsewhere_in_the_repository_runs_everything() {
     let recipe = "name \"shop\"\ndependency \"stock\" path=\"../stock\"\nstringImportPaths \"../texts\"\n";
-    let package = Package::library(&newest(), "unittest {}\n")
-        .with("dub.sdl", recipe)
-        .with("../stock/dub.sdl", "name \"stock\"\n")
-        .with("../stock/source/stock.d", "")
-        .with("../texts/README.md", "")
-        .committed_in("..");
+    let package =
+        Package::library(&newest(), "unittest { import stock; enum text = import(`README.md`); }\n")
+            .with("dub.sdl", recipe)
+            .with("../stock/dub.sdl", "name \"stock\"\n")
+            .with("../stock/source/stock.d", "")
+            .with("../texts/README.md", "")
+            .with("../other/source/other.d", "")
+            .committed_in("..");
+    package.run("dub-isolate").exits(0);
     for (file, verdicts) in [
         ("../other/source/other.d", &[][..]),
         ("../stock/source/stock.d", &["cart:1 passed"]),
         ("../texts/README.md", &["cart:1 passed"]),
     ] {
-        package.write(file, "// edited\n");
+        package.write(file, "enum edited = 1;\n");
         package.report("dub-isolate --changed").exits(0).gives(verdicts);
         package.commit();
     }
@@ -72,7 +82,7 @@ fn a_dependency_or_a_string_import_elsewhere_in_the_repository_runs_everything()
 
 #[test]
 fn the_git_hook_stops_a_defect_even_when_the_working_tree_hides_it() {
-    let package = shop().committed_in(".");
+    let package = shop().with("README.md", "").committed_in(".");
     package.run("dub-sanitize init --hook").exits(0);
     package.commit();
     package.write(BASE, DEFECT);
@@ -165,5 +175,96 @@ fn the_pre_commit_framework_runs_our_hook() {
     package.write(".pre-commit-config.yaml", &examples("ci", "yaml")[0]);
     package.commit();
     package.run("pre-commit run --all-files").exits(1).says("3 tests");
-    package.run("pre-commit run --from-ref HEAD~ --to-ref HEAD").exits(1).says("2 tests");
+    package.run("pre-commit run --from-ref HEAD~ --to-ref HEAD").exits(1).says("2 failed");
+
+    // Whatever is staged, `--all-files` is about every file.
+    package.write("README.md", "# Shop\n");
+    package.run("git add README.md").exits(0);
+    package.run("pre-commit run --all-files").exits(1).says("3 tests");
+    package.run("git reset --quiet --hard").exits(0);
+    package.run("git branch bad").exits(0);
+    package.run("git checkout --quiet HEAD~ -- source").exits(0);
+    package.commit();
+    package.run("pre-commit run --from-ref main --to-ref bad").exits(1).says("cannot check bad").says(BASE);
+}
+
+#[test]
+fn a_push_is_checked_as_the_commit_that_it_sends() {
+    let config = format!(
+        "{}        stages: [push]\n",
+        examples("ci", "yaml")[0].split("        stages").next().unwrap()
+    );
+    let package = shop().with(".pre-commit-config.yaml", config).committed_in(".");
+    package.run("git init --quiet --bare ../remote").exits(0);
+    package.run("git remote add origin ../remote").exits(0);
+    package.run("pre-commit install --hook-type pre-push").exits(0);
+    package.run("git push origin main").exits(0);
+    package.write(BASE, DEFECT);
+    package.commit();
+    package.run("git push origin main").exits(1).says("heap-use-after-free");
+    package.write(BASE, CLEAN);
+    package.run("git add source").exits(0);
+    package.run("git push origin main").exits(1).says("cannot check");
+}
+
+#[test]
+fn a_change_reaches_the_tests_that_meet_it_without_an_import() {
+    let cases = [
+        (
+            "source/far.d",
+            "extern (C) __gshared int size = #;",
+            "extern (C) extern __gshared int size;",
+            "size",
+        ),
+        ("source/far.d", "import registry; mixin Register!(#);", "import registry;", "total"),
+        ("source/far.d", "import registry; Registered!(#) unused;", "import registry;", "total"),
+        (
+            "source/far.d",
+            "class Far { override size_t toHash() { return #; } }",
+            "",
+            "Object.factory(`far.Far`).toHash",
+        ),
+        (
+            "docs/one.md",
+            "#",
+            "import std.file;",
+            "dirEntries(`docs`, SpanMode.shallow).front.readText != `0`",
+        ),
+        ("source/far.d", "//#", "import std.file;", "readText(`source/far.d`) != `//0`"),
+        ("check", "exit #", "import std.process;", "execute([`sh`, `check`]).status"),
+    ];
+    let registry = "int total;\nmixin template Register(int n) { static this() { total += n; } }\n\
+                    struct Registered(int n) { static this() { total += n; } }\n";
+    for (path, text, head, condition) in cases {
+        let package =
+            Package::library(&newest(), &format!("{head}\nunittest {{ assert(!({condition})); }}\n"))
+                .with("source/registry.d", registry)
+                .with(path, text.replace('#', "0"))
+                .committed_in(".");
+        package.run("dub-isolate").exits(0);
+        package.write(path, text.replace('#', "1"));
+        // The second run has seen the change already, and must not take it for checked.
+        for _ in 0..2 {
+            package.report("dub-isolate --changed").exits(1).gives(&["cart:2 failed"]);
+        }
+    }
+}
+
+#[test]
+fn a_commit_is_refused_if_the_tests_read_data_that_it_lacks() {
+    let source =
+        "import std.file;\nunittest { assert(readText(`data.txt`) == `good`); write(`out.txt`, `made`); }\n";
+    let package =
+        Package::library(&newest(), source).with("data.txt", "good").with("notes.txt", "").committed_in(".");
+    package.write("dub-sanitize.toml", "kinds = [\"address\"]\n");
+    package.run("dub-sanitize init --hook").exits(0);
+    package.write("data.txt", "bad");
+    package.run("git add dub.sdl data.txt").exits(0);
+    package.write("data.txt", "good");
+    package.run("git commit --message data").exits(1).says("not staged").says("data.txt");
+    package.run("git add data.txt").exits(0);
+    package.write("notes.txt", "unrelated");
+    package.write("source/cart.d", format!("{source}// edited\n"));
+    package.run("git add source").exits(0);
+    package.run("git commit --message source").exits(0).says("1 passed");
 }

@@ -80,7 +80,7 @@ fn a_main_files_constructor_stays_out_of_the_other_tests() {
 }
 
 #[test]
-fn a_main_files_tests_run_beside_a_unittest_configuration_or_are_named() {
+fn a_main_files_tests_run_beside_a_unittest_configuration_or_fail_the_build() {
     let recipe = "configuration \"app\" {\ntargetType \"executable\"\n}\n\
                   configuration \"unittest\" {\ntargetType \"executable\"\nexcludedSourceFiles \"source/app.d\"\n\
                   mainSourceFile \"tests/all.d\"\nversions \"Mocks\"\n}";
@@ -90,7 +90,19 @@ fn a_main_files_tests_run_beside_a_unittest_configuration_or_are_named() {
             .with("source/app.d", "void main() {}\nunittest { assert(false); }\n");
         package.report("dub-isolate").exits(1).gives(&["app:2 failed", "cart:3 passed", "cart:4 passed"]);
         package.write("source/cart.d", "version (Mocks) enum mock = 1;\nunittest { assert(mock); }\n");
-        let report = package.report("dub-isolate").exits(0).gives(&["cart:2 passed"]);
-        report.ran.says("unchecked: the tests in source/app.d");
+        package.report("dub-isolate").exits(1).gives(&["app:2 failed", "cart:2 passed"]);
+        package.write("source/app.d", "void main() {}\nunittest { misspelt(); }\n");
+        package.run("dub-isolate").exits(3).says("misspelt");
+        // dub generates the `main` of a configuration that is a library.
+        package.write(
+            "dub.sdl",
+            package
+                .read("dub.sdl")
+                .replace("targetType \"executable\"\nexcl", "excl")
+                .replace("mainSourceFile \"tests/all.d\"\n", ""),
+        );
+        package.run("dub-isolate").exits(3).says("misspelt");
+        package.write("source/app.d", "void main() {}\nunittest {}\n");
+        package.report("dub-isolate").exits(0).gives(&["app:2 passed", "cart:2 passed"]);
     }
 }

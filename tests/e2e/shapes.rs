@@ -309,3 +309,47 @@ unittest { auto t = new Thread({ for (;;) Thread.sleep(1.hours); }); t.isDaemon 
         );
     }
 }
+
+#[test]
+fn dub_chooses_the_configuration_that_the_dependencies_allow() {
+    let configurations = |body: &dyn Fn(&str) -> String| {
+        ["windows", "posix"]
+            .map(|system| format!("configuration \"{system}\" {{\n{}\n}}\n", body(system)))
+            .concat()
+    };
+    let own = configurations(&|system| format!("subConfiguration \"stock\" \"{system}\""));
+    let program = "configuration \"app\" {\ntargetType \"executable\"\n}\n";
+    for toolchain in toolchains() {
+        for first in ["", program] {
+            let package = package(&toolchain, &format!("dependency \"stock\" path=\"stock\"\n{first}{own}"))
+                .with(
+                    "stock/dub.sdl",
+                    format!("name \"stock\"\n{}", configurations(&|it| format!("platforms \"{it}\""))),
+                )
+                .with("stock/source/stock.d", "");
+            compare(&package, "", "", 2);
+        }
+    }
+}
+
+#[test]
+fn a_package_that_is_registered_under_dub_home_is_found_again_when_it_moves() {
+    let package = package(&newest(), "dependency \"stock\" version=\"*\"")
+        .with("../home/.dub/settings.json", r#"{"skipRegistry": "all", "dubHome": "$HOME/elsewhere"}"#);
+    for folder in ["../one", "../two"] {
+        package.write(format!("{folder}/dub.sdl"), "name \"stock\"\ntargetType \"library\"\n");
+        package.write(format!("{folder}/source/stock.d"), "");
+        package.run(&format!("dub add-local {folder} 1.0.0")).exits(0);
+        package.run("dub-sanitize address").exits(0);
+        assert!(!package.has(&format!("{folder}/libstock.a")));
+        package.run(&format!("dub remove-local {folder}")).exits(0);
+    }
+    assert!(package.has("../home/elsewhere/packages/local-packages.json"));
+}
+
+#[test]
+fn the_default_libraries_for_link_time_optimisation_are_replaced() {
+    let package =
+        package(&newest(), "dflags \"-flto=full\" \"-defaultlib=phobos2-ldc-lto,druntime-ldc-lto\"");
+    package.report("dub-sanitize address").exits(0).gives(&["cart:3 passed", "cart:4 passed"]);
+}

@@ -21,7 +21,7 @@ use crate::error::{OnPath, Result};
 const SIZE_LIMIT: u64 = 1 << 30;
 
 /// A hash of everything that an entry depends on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key(u128);
 
 impl Key {
@@ -29,6 +29,11 @@ impl Key {
         let mut hasher = Xxh3::new();
         (env!("CARGO_PKG_VERSION"), inputs).hash(&mut hasher);
         Self(hasher.digest128())
+    }
+
+    /// For a value that our own code works out, and that another build of it might work out otherwise.
+    pub fn of_this_build(inputs: impl Hash) -> Self {
+        Self::of((env!("DUB_SANITIZE_BUILD_ID"), inputs))
     }
 }
 
@@ -49,17 +54,27 @@ pub struct Stamp {
 enum State {
     Missing,
     Present,
-    Version { inode: u64, size: u64, modified: (i64, i64) },
+    Version { inode: u64, size: u64, modified: (i64, i64), changed: Option<(i64, i64)> },
     Variable(Key),
 }
 
 impl Stamp {
+    /// For a file that people edit. Its change time counts too, since a tool may put the other one back.
     pub fn of(path: impl Into<PathBuf>) -> Self {
-        let path = path.into();
+        Self::of_file(path.into(), true)
+    }
+
+    /// For a file that a build wrote. dub makes links to those, which alters their change time.
+    pub fn of_output(path: impl Into<PathBuf>) -> Self {
+        Self::of_file(path.into(), false)
+    }
+
+    fn of_file(path: PathBuf, with_change_time: bool) -> Self {
         let state = path.metadata().map_or(State::Missing, |file| State::Version {
             inode: file.ino(),
             size: file.size(),
             modified: (file.mtime(), file.mtime_nsec()),
+            changed: with_change_time.then(|| (file.ctime(), file.ctime_nsec())),
         });
         Self { path, state }
     }
@@ -75,10 +90,16 @@ impl Stamp {
         Self { state: State::Variable(Key::of(env::var_os(&name))), path: name }
     }
 
+    /// The file whose version this is, unless it stands for something else.
+    pub fn file(&self) -> Option<&Path> {
+        (!matches!(self.state, State::Variable(_))).then_some(&self.path)
+    }
+
     pub fn is_current(&self) -> bool {
         match self.state {
             State::Present => self.path.exists(),
             State::Variable(_) => *self == Self::of_variable(&self.path),
+            State::Version { changed: None, .. } => *self == Self::of_output(&self.path),
             _ => *self == Self::of(&self.path),
         }
     }
@@ -126,6 +147,13 @@ impl Cache {
         // Pruning lists the folder. Doing it by chance, in proportion to what is added, keeps that cheap.
         if fastrand::u64(..SIZE_LIMIT / 32) < bytes.len() as u64 + 4096 {
             self.prune(SIZE_LIMIT);
+        }
+    }
+
+    /// Like `put`, for an entry that usually holds these bytes already.
+    pub fn put_if_new(&self, key: Key, bytes: &[u8]) {
+        if self.get(key).as_deref() != Some(bytes) {
+            self.put(key, bytes);
         }
     }
 
@@ -186,6 +214,7 @@ impl Cache {
         key: Key,
         make: impl FnOnce() -> Result<(T, Vec<Stamp>)>,
     ) -> Result<T> {
+        let key = Key::of_this_build(key);
         if let Some((value, stamps)) = self.get_value::<(T, Vec<Stamp>)>(key)
             && stamps.iter().all(Stamp::is_current)
         {

@@ -3,7 +3,7 @@
 /// How a command ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    /// Tests ran and none failed; also a checker that can never run here.
+    /// Tests ran and none failed; also, with `--allow-skip`, a checker that can never run here.
     Success,
     /// A test failed, crashed or timed out, with no finding; or `init --check` found a difference.
     TestFailed,
@@ -11,7 +11,7 @@ pub enum Exit {
     Usage,
     /// The package did not build.
     BuildFailed,
-    /// No test ran, or every one was skipped.
+    /// No test ran, every one was skipped, or none was checked.
     NoTests,
     /// A sanitizer reported something.
     SanitizerFinding,

@@ -27,13 +27,39 @@ pub struct Differences {
 impl<'a> Repository<'a> {
     pub fn around(host: &'a Host, folder: &Path) -> Result<Self> {
         // In a worktree's hook GIT_DIR is set, and git then takes the folder that it starts in for the top.
-        let top = folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(folder);
-        let guess = Self { host, top: top.to_owned() };
+        let guess = Self::guess_around(host, folder).unwrap_or_else(|| Self { host, top: folder.to_owned() });
         let top = guess.path(&["--show-toplevel"]).map_err(|error| match error.detail {
             Some(_) => Error { message: format!("{} is not in a git repository", folder.display()), ..error },
             None => error.with_help("install git"),
         })?;
         Ok(Self { host, top: top.canonicalize().on("open", &top)? })
+    }
+
+    /// The repository that `folder` seems to be in, without asking git.
+    pub fn guess_around(host: &'a Host, folder: &Path) -> Option<Self> {
+        let top = folder.ancestors().find(|folder| folder.join(".git").exists())?;
+        Some(Self { host, top: top.to_owned() })
+    }
+
+    /// The files in the index or, given a folder, those in that folder that git neither tracks nor ignores.
+    pub fn files(&self, untracked_in: Option<&Path>) -> Result<Vec<PathBuf>> {
+        let folder = untracked_in.map(|folder| format!(":(literal){}", folder.display()));
+        let others = folder.iter().flat_map(|folder| ["--others", "--exclude-standard", "--", folder]);
+        self.names(&["ls-files", "-z"].into_iter().chain(others).collect::<Vec<_>>())
+    }
+
+    /// The files that differ between two revisions.
+    pub fn between(&self, from: &str, to: &str) -> Result<Vec<PathBuf>> {
+        self.names(&["diff-tree", "-r", "--name-only", "-z", &self.commit(from)?, &self.commit(to)?, "--"])
+    }
+
+    /// Whether `file` was there at `revision`.
+    pub fn has(&self, revision: &str, file: &Path) -> bool {
+        self.text_at(revision, file).is_some()
+    }
+
+    fn names(&self, args: &[&str]) -> Result<Vec<PathBuf>> {
+        Ok(self.ask(args)?.split_terminator('\0').map(|name| self.top.join(name)).collect())
     }
 
     /// Where git looks for this repository's hooks.
@@ -64,9 +90,8 @@ impl<'a> Repository<'a> {
             }
         }
         if revision != "HEAD" {
-            let names =
-                self.ask(&["diff-index", "--cached", "--name-only", "-z", &self.commit(revision)?, "--"])?;
-            found.staged = names.split_terminator('\0').map(|name| self.top.join(name)).collect();
+            found.staged =
+                self.names(&["diff-index", "--cached", "--name-only", "-z", &self.commit(revision)?, "--"])?;
         }
         Ok(found)
     }

@@ -5,10 +5,14 @@
 //! outlives a kill.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, linkat};
 
 use crate::error::{OnPath, Result};
 use crate::host::map_file;
@@ -20,7 +24,6 @@ pub struct Target {
     /// The folder of its package, which doubles as the lock: every run agrees on it, and it needs no file.
     pub package: PathBuf,
     pub path: PathBuf,
-    /// Our programs, unlike our libraries, can always be told from the user's.
     pub is_program: bool,
 }
 
@@ -44,7 +47,8 @@ impl Kept {
             kept.locks.push((package.clone(), lock));
         }
         for target in targets {
-            target.recover();
+            // This clears up after a run that was killed.
+            target.put_back();
             kept.targets.insert(target.clone());
             match target.set_aside() {
                 // Where we may not write, dub cannot replace anything either.
@@ -57,6 +61,20 @@ impl Kept {
             }
         }
         Ok(kept)
+    }
+
+    /// Gives the program that dub has put at `path` a second name that no build knows, and returns that. It is
+    /// in the same folder, where the program may look for libraries and data. `running` leads to the same file.
+    pub fn private_copy(&self, path: &Path, running: &Path) -> Result<PathBuf> {
+        let is_at_path = |target: &&Target| target.path.canonicalize().is_ok_and(|real| real == path);
+        // Any other place is a temporary folder of dub's own.
+        let Some(target) = self.targets.iter().find(is_at_path) else { return Ok(path.to_owned()) };
+        let copy = path.with_file_name(target.private_copy().file_name().unwrap_or_default());
+        let _ = fs::remove_file(&copy);
+        if linkat(CWD, running, CWD, &copy, AtFlags::SYMLINK_FOLLOW).is_err() {
+            fs::copy(running, &copy).on("create", &copy)?;
+        }
+        Ok(copy)
     }
 
     /// Puts back the targets that `done` picks, and lets other runs have the packages that this frees.
@@ -86,6 +104,10 @@ impl Target {
     }
 
     fn set_aside(&self) -> io::Result<()> {
+        // A copy that could not be put back is the only one there is, and stays the one to put back.
+        if fs::symlink_metadata(self.original()).is_ok() {
+            return Ok(());
+        }
         if fs::symlink_metadata(&self.path).is_err() {
             fs::create_dir_all(self.path.parent().unwrap_or(&self.package))?;
             return File::create(self.absence_note()).map(drop);
@@ -97,39 +119,56 @@ impl Target {
         fs::hard_link(&self.path, self.original()).or_else(|_| fs::rename(&self.path, self.original()))
     }
 
+    /// Leaves the target as the user last built it. A run is long, and the user or `make -j` may build meanwhile.
     fn put_back(&self) {
-        // A run is long, and the user or `make -j` may build meanwhile.
-        if self.is_program && self.is_the_users() {
-            return self.forget();
-        }
-        if self.absence_note().exists() {
-            let _ = fs::remove_file(&self.path);
-        }
-        let _ = fs::rename(self.original(), &self.path);
-        self.forget(); // renaming one link onto another of the same file leaves both
-    }
-
-    /// Clears up after a run that could not. The user may have built since then, and that build must stay.
-    fn recover(&self) {
-        if !self.absence_note().exists() && fs::symlink_metadata(self.original()).is_err() {
+        let _ = fs::remove_file(self.private_copy());
+        let has_original = fs::symlink_metadata(self.original()).is_ok();
+        if !has_original && !self.absence_note().exists() {
             return;
         }
-        if self.is_the_users() { self.forget() } else { self.put_back() }
+        let is_restored = if self.is_the_users() {
+            true
+        } else if has_original {
+            fs::rename(self.original(), &self.path).is_ok()
+        } else {
+            fs::remove_file(&self.path).is_ok() || !self.path.exists()
+        };
+        if is_restored {
+            // Renaming one link onto another of the same file leaves both.
+            for note in [self.original(), self.absence_note(), self.origin_note()] {
+                let _ = fs::remove_file(note);
+            }
+        }
+    }
+
+    /// Notes that dub is about to put a library that we built, now at `built`, in this target's place.
+    pub fn note_origin(&self, built: &Path) {
+        let _ = fs::write(self.origin_note(), built.as_os_str().as_bytes());
     }
 
     fn is_the_users(&self) -> bool {
-        // Every program of ours holds that name, even if it is stripped.
-        let marks = if self.is_program { &[LAUNCH_VARIABLE][..] } else { &["__asan_", "__tsan_"] };
         let Ok(bytes) = map_file(&self.path) else { return false };
-        // A kill or a full disk stops dub in the middle of a copy.
-        let is_cut_short =
-            bytes.is_empty() || bytes.starts_with(b"\x7fELF") && object::File::parse(&*bytes).is_err();
-        !is_cut_short && !marks.iter().any(|mark| memchr::memmem::find(&bytes, mark.as_bytes()).is_some())
+        if self.is_program {
+            // A kill or a full disk stops dub in the middle of a copy.
+            let is_cut_short =
+                bytes.is_empty() || bytes.starts_with(b"\x7fELF") && object::File::parse(&*bytes).is_err();
+            // Every program of ours holds that name, even if it is stripped.
+            return !is_cut_short && memchr::memmem::find(&bytes, LAUNCH_VARIABLE.as_bytes()).is_none();
+        }
+        // A library that was built for Valgrind looks like any other, so it is compared with the one we built.
+        let Ok(origin) = fs::read(self.origin_note()) else { return true };
+        let origin = Path::new(OsStr::from_bytes(&origin));
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        identity(origin) != identity(&self.path)
+            && map_file(origin).is_ok_and(|ours| !ours.starts_with(&bytes))
     }
 
-    fn forget(&self) {
-        let _ = fs::remove_file(self.original());
-        let _ = fs::remove_file(self.absence_note());
+    fn origin_note(&self) -> PathBuf {
+        self.beside(".dub-sanitize-origin")
+    }
+
+    fn private_copy(&self) -> PathBuf {
+        self.beside(".dub-sanitize-run")
     }
 
     fn original(&self) -> PathBuf {
@@ -179,6 +218,39 @@ mod tests {
         for half_copied in ["", "\x7fELF\x02"] {
             assert_eq!(after_a_kill(Some("release"), Some(half_copied)).as_deref(), Some("release"));
         }
+    }
+
+    #[test]
+    fn a_library_is_the_users_unless_it_is_the_one_that_we_built() {
+        for (in_place, left) in [("ours", "release"), ("ou", "release"), ("newer", "newer")] {
+            let folder = tempfile::tempdir().unwrap();
+            let (path, built) = (folder.path().join("libdep.a"), folder.path().join("built.a"));
+            let target = Target { package: folder.path().into(), path, is_program: false };
+            replace(&target.path, "release");
+            replace(&built, "ours");
+            target.set_aside().unwrap();
+            target.note_origin(&built);
+            replace(&target.path, in_place);
+            target.rescue();
+            assert_eq!(fs::read_to_string(&target.path).unwrap(), left);
+            assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+        }
+    }
+
+    #[test]
+    fn a_copy_that_cannot_be_put_back_is_kept_until_it_can() {
+        let folder = tempfile::tempdir().unwrap();
+        let target =
+            Target { package: folder.path().into(), path: folder.path().join("app"), is_program: true };
+        let run = || drop(Kept::set_aside(&BTreeSet::from([target.clone()]), |_| {}).unwrap());
+        replace(&target.path, "release");
+        target.set_aside().unwrap();
+        fs::remove_file(&target.path).unwrap();
+        fs::create_dir(&target.path).unwrap();
+        run();
+        fs::remove_dir(&target.path).unwrap();
+        run();
+        assert_eq!(fs::read_to_string(&target.path).unwrap(), "release");
     }
 
     #[test]

@@ -27,7 +27,8 @@ pub struct Test {
     pub marks: Marks,
 }
 
-/// The attributes that we honour. They are recognised by name, so users need no dependency.
+/// The attributes that we honour. Ours are recognised by name, so users need no dependency. unit-threaded tells
+/// us its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Marks {
     /// From `@("...")`, or unit-threaded's `@Name("...")`.
@@ -49,6 +50,6 @@ pub struct Marks {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ExpectedFailure {
     Any,
-    /// The unqualified name of the type that must be thrown.
+    /// The full name of the type that must be thrown.
     With(String),
 }

@@ -59,12 +59,25 @@ impl Arguments {
         !self.has(&["c", "lib", "shared", "o-", "fsyntax-only"])
     }
 
-    /// The file that LDC or DMD is to write.
-    pub fn output(&self) -> Option<&str> {
+    /// Whether the linker runs, for an executable or a shared library.
+    pub fn links(&self) -> bool {
+        self.links_an_executable() || self.has(&["shared"]) && !self.has(&["c"])
+    }
+
+    /// The file that the compiler is to write.
+    pub fn output(&self, dialect: Family) -> Option<&str> {
+        if dialect == Family::Gdc {
+            return self.0.iter().skip_while(|argument| *argument != "-o").nth(1).map(String::as_str);
+        }
+        self.folders("-of").next()
+    }
+
+    /// The values of a flag such as `-I`, which may be followed by `=`.
+    pub fn folders<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
         self.0
             .iter()
-            .find_map(|argument| argument.strip_prefix("-of"))
-            .map(|file| file.trim_start_matches('='))
+            .filter_map(move |word| word.strip_prefix(flag))
+            .map(|value| value.trim_start_matches('='))
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Path> {

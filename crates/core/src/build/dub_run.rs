@@ -3,11 +3,12 @@
 //! Our runtime then says how it was started, and waits. dub takes that for the tests running, so the recipe's
 //! `preRunCommands` and `postRunCommands` come before and after the runs that we make ourselves.
 
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{env, ffi::OsStr};
 
-use super::{Additions, Purpose, Runtime, StandIn, flags};
+use super::{Additions, BuildInputs, Purpose, Runtime, StandIn, flags};
 use crate::cache::Key;
 use crate::capture::Capture;
 use crate::error::{Error, Result};
@@ -16,7 +17,7 @@ use crate::host::Host;
 use crate::kept::Kept;
 use crate::package::{Main, Suite};
 use crate::process::protocol::{LAUNCH_VARIABLE, Message, Order};
-use crate::process::{Child, Command, Environment, Event, Port};
+use crate::process::{Child, Command, Environment, Event, Port, system};
 use crate::toolchain::Dub;
 
 /// A test binary in its place, with dub waiting for it.
@@ -27,6 +28,9 @@ pub struct Built<'a> {
     pub log: String,
     /// Flags of the user's that were not applied.
     pub notes: Vec<String>,
+    pub inputs: BuildInputs,
+    /// The recipe's flags that take checks away.
+    pub weakening_flags: BTreeSet<String>,
     // In this order, so that dub is dead before the user's files go back.
     dub: Child<'a>,
     port: Port,
@@ -52,14 +56,18 @@ pub fn build<'a>(
     supervisor.insure(&suite.targets);
     let mut kept = supervisor.while_blocked(|| Kept::set_aside(&suite.targets, waiting))?;
     let mut port = Port::create(host.new_folder("dub")?)?;
-    let command = stand_in.give_to(dub.command(root).args(&suite.dub_args).arg("--quiet"));
+    // With `--force`, every call reaches the stand-in, which decides by content whether it has to run.
+    let mut command = stand_in.give_to(dub.command(root).args(&suite.dub_args).arg("--quiet"));
+    if !suite.dub_args.iter().any(|argument| argument == "--force" || argument == "-f") {
+        command = command.arg("--force");
+    }
     let dub = supervisor.spawn(&command.env(LAUNCH_VARIABLE, port.folder()), port.output_end()?)?;
 
     let (mut log, mut variables) = (Capture::roomy(), Environment::new());
-    let (program, folder) = loop {
+    let (pid, program, folder) = loop {
         match port.next(&dub.group, None, &mut |bytes| log.push(bytes))? {
             Event::Message(Message::Variable(pair)) => variables.extend(split_variable(&pair)),
-            Event::Message(Message::Launched { program, folder }) => break (program, folder),
+            Event::Message(Message::Launched { pid, program, folder }) => break (pid, program, folder),
             Event::Message(_) | Event::Late => {}
             Event::Gone => {
                 supervisor.check_stopped()?;
@@ -74,11 +82,15 @@ pub fn build<'a>(
     kept.release(|target| !suite.needed_to_run.contains(target));
 
     variables.extend(dflags.map(|flags| ("DFLAGS".into(), flags.into())));
-    let program = Command { program, args: vec![], folder: Some(folder), env: variables };
+    let private = kept.private_copy(&program, &system::executable_of(pid))?;
+    let program = Command { env: variables, ..Command::new(private).named(program).in_folder(folder) };
     let program = stand_in.take_from(program).without_env(LAUNCH_VARIABLE);
     let note = format!("ignored in DFLAGS, as it could hide a test or a finding: {}", dropped.join(" "));
     let notes = if dropped.is_empty() { vec![] } else { vec![note] };
-    Ok(Built { program, log: log.text(), notes, dub, port, _kept: kept })
+    let manifests = stand_in.manifests()?;
+    let inputs = BuildInputs::of(&manifests);
+    let weakening_flags = manifests.into_iter().flat_map(|manifest| manifest.weakening_flags).collect();
+    Ok(Built { program, log: log.text(), notes, inputs, weakening_flags, dub, port, _kept: kept })
 }
 
 impl Built<'_> {
@@ -121,11 +133,15 @@ fn stand_in(
         let start_elsewhere = ["--wrap=main", "--defsym=__wrap_main=dubsan_tests_only"];
         link.extend(start_elsewhere.map(|flag| runtime.compiler.linker_flag(flag)));
     }
-    let key = Key::of((runtime.compiler.identity, runtime.key, &users_flags, &flags, keep_optimisation));
+    let libraries = suite.targets.iter().filter(|target| !target.is_program).cloned().collect();
+    let replaced_main = suite.replaced_main.clone();
+    let mains = (&main_file, &replaced_main);
+    let key =
+        Key::of((runtime.compiler.identity, runtime.key, &users_flags, &flags, keep_optimisation, mains));
     StandIn::install(
         host,
         &runtime.compiler,
-        Additions { users_flags, flags, link, keep_optimisation, main_file },
+        Additions { users_flags, flags, link, keep_optimisation, main_file, replaced_main, libraries },
         key,
     )
 }

@@ -8,18 +8,34 @@ pub fn optimises(flag: &str) -> bool {
     let Some(name) = name_of(flag) else { return false };
     let is_level = name.strip_prefix('O').is_some_and(|level| level.len() <= 1 || level == "fast");
     is_level
-        || starts_with_any(
-            name,
-            &["inline", "finline", "enable-inlining", "enable-cross-module-inlining", "flto"],
-        )
+        || starts_with_any(name, &["inline", "finline", "enable-inlining", "enable-cross-module-inlining"])
 }
 
-/// Sanitizers exclude each other, and a stripped binary has no tests to find.
+/// Sanitizers exclude each other, a stripped binary has no tests to find, and link-time optimisation inlines
+/// the calls that our runtime hooks.
 pub fn clashes(flag: &str) -> bool {
     let to_linker = flag.strip_prefix("-L=").or(flag.strip_prefix("-L")).or(flag.strip_prefix("-Wl,"));
-    name_of(flag).is_some_and(|name| name.starts_with("fsanitize="))
+    name_of(flag).is_some_and(|name| starts_with_any(name, &["fsanitize=", "flto"]))
         || flag == "-s"
         || to_linker.is_some_and(strips)
+}
+
+/// LDC's `-lto` libraries are bitcode, which links only with `-flto`. Their plain twins take their place.
+pub fn avoid_lto_libraries(flag: &mut String) {
+    if name_of(flag).is_some_and(|name| starts_with_any(name, &["defaultlib=", "debuglib="])) {
+        *flag = flag.replace("-ldc-lto", "-ldc");
+    }
+}
+
+/// Whether a flag in a recipe exempts code from a sanitizer, or turns some of its checks off.
+pub fn weakens(flag: &str) -> bool {
+    const TUNING: [&str; 4] = ["asan-", "tsan-", "param=asan-", "param=tsan-"];
+    // GDC also takes the value of `--param` as a word of its own.
+    let name = name_of(flag).unwrap_or(flag);
+    starts_with_any(
+        name,
+        &["fsanitize-blacklist", "fsanitize-ignorelist", "fsanitize-address-use-after-return=never"],
+    ) || starts_with_any(name, &TUNING) && (name.ends_with("=0") || name.ends_with("=false"))
 }
 
 pub fn strips(linker_flag: &str) -> bool {
@@ -88,17 +104,9 @@ mod tests {
 
     #[test]
     fn every_spelling_of_optimisation_is_known() {
-        for flag in [
-            "-O",
-            "-O3",
-            "--O2",
-            "-Os",
-            "-Ofast",
-            "-inline",
-            "-enable-inlining",
-            "-finline-functions",
-            "-flto=thin",
-        ] {
+        for flag in
+            ["-O", "-O3", "--O2", "-Os", "-Ofast", "-inline", "-enable-inlining", "-finline-functions"]
+        {
             assert!(optimises(flag), "{flag}");
         }
         for flag in ["-of=O3", "-Isource", "Other.d", "inline.d", "-od=x"] {

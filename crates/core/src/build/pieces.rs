@@ -23,7 +23,7 @@ const PIECE_BYTES: usize = 512 * 1024;
 /// How flags start whose whole effect is in the bitcode.
 const FRONT_END_FLAGS: &str = "I J allinst betterC boundscheck checkaction cov d-debug d-version dip disable-inlining \
                                disable-verify enable-color extern-std frame-pointer fsanitize gline-tables-only \
-                               ignore lowmem O0 od= of preview release revert transition unittest vcolumns verrors vtls";
+                               ignore lowmem makedeps O0 od= of preview release revert transition unittest vcolumns verrors vtls";
 const SHORT_FRONT_END_FLAGS: [&str; 9] = ["c", "d", "de", "dw", "g", "main", "oq", "w", "wi"];
 
 /// How flags start that the code generator needs as well. With any flag that is in no list, the compile stays whole.
@@ -35,7 +35,10 @@ const HOST_MODULE: &str = "dubsan_piece.d";
 pub struct Pieces<'a> {
     compiler: &'a Compiler,
     cache: &'a Cache,
+    /// Holds the bitcode, for the time of this compile.
     folder: PathBuf,
+    /// Holds the objects, which a later link may need.
+    objects_folder: PathBuf,
     back_end_flags: Vec<&'a String>,
 }
 
@@ -49,11 +52,12 @@ struct Piece {
 }
 
 impl<'a> Pieces<'a> {
-    /// `None` for a command that must run as it is. The objects go into `folder`.
+    /// `None` for a command that must run as it is.
     pub fn plan(
         compiler: &'a Compiler,
         cache: &'a Cache,
         folder: PathBuf,
+        objects_folder: PathBuf,
         arguments: &'a Arguments,
     ) -> Option<Self> {
         let is_among = |prefixes: &str, word: &str| {
@@ -68,12 +72,13 @@ impl<'a> Pieces<'a> {
         let back_end_flags = arguments.0.iter().filter(|word| is_among(BACK_END_FLAGS, word)).collect();
         let fits =
             compiler.dialect == Family::Ldc && arguments.has(&["c"]) && arguments.0.iter().all(is_known);
-        fits.then_some(Self { compiler, cache, folder, back_end_flags })
+        fits.then_some(Self { compiler, cache, folder, objects_folder, back_end_flags })
     }
 
     /// Returns the objects in link order, or `None` if the source has errors, which the compiler has printed.
     pub fn compile(&self, arguments: &Arguments) -> io::Result<Option<Vec<PathBuf>>> {
-        fs::create_dir_all(&self.folder)?;
+        let _ = fs::remove_dir_all(&self.objects_folder);
+        fs::create_dir_all(&self.objects_folder)?;
         fs::write(self.folder.join(HOST_MODULE), "")?;
         let (sender, receiver) = mpsc::channel();
         let receiver = Mutex::new(receiver);
@@ -135,7 +140,7 @@ impl<'a> Pieces<'a> {
 
     fn object(&self, piece: &Piece) -> io::Result<(usize, PathBuf)> {
         let key = Key::of(("piece", self.compiler.identity, &self.back_end_flags, &piece.contents));
-        let path = self.folder.join(format!("{}.o", piece.number));
+        let path = self.objects_folder.join(format!("{}.o", piece.number));
         let make = || {
             let flags =
                 ["-c", "-betterC", "--disable-verify", HOST_MODULE, &self.compiler.output_flag(&path)]

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, File, include_dir};
 use object::{Object, ObjectSymbol};
+use walkdir::WalkDir;
 
 use crate::cache::{Key, Stamp};
 use crate::checker::{Instrumentation, Setup, Subject, Unit};
@@ -16,7 +17,7 @@ use crate::toolchain::{Compiler, Family};
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/dub-templates/runtime");
 
 /// The part that runs tests, under every checker.
-const CORE: &str = "dubsan/core";
+const CORE: [&str; 2] = ["dubsan/core", "dubsan/common/request.d"];
 
 /// Everything that a checker adds to a build, ready to use.
 pub struct Runtime {
@@ -29,6 +30,7 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn prepare(setup: &Setup, compiler: &Compiler, coverage: bool) -> Result<Self> {
+        compiler.check_c_library(setup.host)?;
         let instrumentation = setup.instrument(compiler)?;
         match Self::compile(setup, compiler, coverage, instrumentation.clone()) {
             Err(misfit) if is_misfit(&misfit) && !instrumentation.runtime.is_empty() => {
@@ -69,7 +71,7 @@ impl Runtime {
             .runtime
             .iter()
             .chain(&instrumentation.essentials)
-            .chain([&CORE])
+            .chain(&CORE)
             .map(PathBuf::from)
             .collect();
         // Ours goes last on the link line, which makes its module constructor the last to run.
@@ -110,12 +112,14 @@ fn object(host: &Host, compiler: &Compiler, unit: &Unit) -> Result<(Key, PathBuf
     let contents: Vec<_> = all.iter().map(|file| (file.path(), file.contents())).collect();
     let foreign: Vec<&PathBuf> = unit.sources.iter().filter(|path| path.is_absolute()).collect();
     let flags = usual_flags(compiler.family);
+    let foreign_versions: Vec<_> = foreign.iter().map(Stamp::of).collect();
     let key = Key::of((
         compiler.identity,
+        druntime_version(host, compiler)?,
         unit,
         flags,
         &contents,
-        foreign.iter().map(Stamp::of).collect::<Vec<_>>(),
+        foreign_versions,
     ));
     let folder = host.new_folder("runtime")?;
     let path = folder.join("runtime.o");
@@ -131,6 +135,21 @@ fn object(host: &Host, compiler: &Compiler, unit: &Unit) -> Result<(Key, PathBuf
         .map_err(|error| error.with_help("use LDC 1.30, GDC 12, DMD 2.100 or later"))
     };
     host.cache.provide(key, &path, make).map(|()| (key, path))
+}
+
+/// Our runtime bakes in the layout of druntime's private types, so it is compiled again if their source changes.
+fn druntime_version(host: &Host, compiler: &Compiler) -> Result<Key> {
+    host.cache.remember_while(Key::of(("druntime", compiler.identity)), || {
+        let mut stamps = vec![];
+        for module in ["core.memory", "std.parallelism"] {
+            let folder = compiler.source_of(host, module)?.map(|file| file.with_file_name(""));
+            let entries = folder.into_iter().flat_map(|folder| WalkDir::new(folder).sort_by_file_name());
+            let is_for_windows = |path: &Path| path.iter().any(|part| part == "windows");
+            let files = entries.flatten().map(walkdir::DirEntry::into_path);
+            stamps.extend(files.filter(|path| !is_for_windows(path)).map(Stamp::of));
+        }
+        Ok((Key::of(&stamps), stamps))
+    })
 }
 
 /// The linker flags that put the hooks in `object` in place: see `dubsan/common/hook.d`.

@@ -12,14 +12,19 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::Arguments;
 use super::flags;
-use super::pieces::{Pieces, write_stand_in_object};
+use super::manifest::Manifest;
+use super::step::Step;
 use crate::cache::{Cache, Key};
 use crate::error::{Error, OnPath, Result};
 use crate::host::{Host, write_file};
+use crate::kept::Target;
 use crate::process::Command;
 use crate::toolchain::{Compiler, Family};
 
 const NAME_MARK: &str = "-dubsan-";
+/// The name of the main file that `dub test` generates. Older dubs put a prefix before it.
+pub const GENERATED_MAIN: &str = "dub_test_root.d";
+const STEPS_FOLDER: &str = "steps";
 const PLAN_VARIABLE: &str = "DUB_SANITIZE_PLAN";
 
 /// What to do to the user's compiles.
@@ -33,12 +38,18 @@ pub struct Additions {
     pub keep_optimisation: bool,
     /// A main file whose `main` may be compiled out under `-unittest`.
     pub main_file: Option<PathBuf>,
+    /// The main file of a `unittest` configuration, or dub's generated one, in whose place `main_file` goes.
+    pub replaced_main: Option<PathBuf>,
+    /// The user's libraries that dub will replace with ours.
+    pub libraries: Vec<Target>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Plan {
-    compiler: Compiler,
-    cache: Cache,
+pub(super) struct Plan {
+    pub compiler: Compiler,
+    pub cache: Cache,
+    /// A hash of the compiler and the additions.
+    pub key: Key,
     folder: PathBuf,
     additions: Additions,
 }
@@ -58,8 +69,13 @@ impl StandIn {
         let folder = host.new_folder("compiler")?;
         let link = folder.join(&name);
         env::current_exe().and_then(|us| std::os::unix::fs::symlink(us, &link)).on("create", &link)?;
-        let plan =
-            Plan { compiler: compiler.clone(), cache: host.cache.clone(), folder: folder.clone(), additions };
+        let plan = Plan {
+            compiler: compiler.clone(),
+            cache: host.cache.clone(),
+            key,
+            folder: folder.clone(),
+            additions,
+        };
         let plan = serde_json::to_vec(&plan)
             .map_err(|cause| Error::usage(format!("cannot pass a path to dub: {cause}")))?;
         write_file(&folder.join("plan.json"), plan)?;
@@ -73,6 +89,15 @@ impl StandIn {
         dub.arg(format!("--compiler={}", self.name))
             .env("PATH", path)
             .env(PLAN_VARIABLE, self.folder.join("plan.json"))
+    }
+
+    /// What each call that dub has made so far read and wrote.
+    pub(super) fn manifests(&self) -> Result<Vec<Manifest>> {
+        let steps = fs::read_dir(self.folder.join(STEPS_FOLDER)).into_iter().flatten().flatten();
+        let read = |file: PathBuf| {
+            fs::read(&file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).on("read", &file)
+        };
+        steps.map(|step| read(step.path().join(Plan::MANIFEST_FILE))).collect()
     }
 
     /// What dub printed, with the real compiler's name for ours.
@@ -110,16 +135,41 @@ pub fn serve() -> Result<ExitCode> {
     if for_a_command {
         return Err(plan.become_compiler(&given));
     }
-    let arguments = plan.edit(Arguments::read(&given, plan.compiler.dialect)?)?;
-    let whole = plan.response_file(&arguments)?;
-    match plan.compile_in_pieces(&arguments, &whole).or_else(|| plan.link_pieces(&arguments, &whole)) {
-        Some(exit) => Ok(exit),
-        None => Err(plan.become_compiler(&[whole])),
-    }
+    let succeeded = Step::new(&plan, Arguments::read(&given, plan.compiler.dialect)?)?.perform()?;
+    Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 impl Plan {
-    fn edit(&self, Arguments(mut words): Arguments) -> Result<Arguments> {
+    /// Where a step leaves its manifest, inside its own folder.
+    pub const MANIFEST_FILE: &str = "manifest.json";
+
+    /// The folder that holds everything which lasts only as long as this command.
+    pub fn scratch(&self) -> &Path {
+        self.folder.parent().unwrap_or(&self.folder)
+    }
+
+    pub fn steps_folder(&self) -> PathBuf {
+        self.folder.join(STEPS_FOLDER)
+    }
+
+    /// Tells the backups that `output`, if it is a library, is ours.
+    pub fn claim(&self, output: &Path) {
+        let replaced =
+            self.additions.libraries.iter().filter(|target| target.path.file_name() == output.file_name());
+        replaced.for_each(|target| target.note_origin(output));
+    }
+
+    pub fn weakening_flags(&self, given: &Arguments) -> Vec<String> {
+        given
+            .0
+            .iter()
+            .chain(&self.additions.users_flags)
+            .filter(|flag| flags::weakens(flag))
+            .cloned()
+            .collect()
+    }
+
+    pub fn edit(&self, Arguments(mut words): Arguments) -> Result<Arguments> {
         let added = &self.additions;
         words.extend(added.users_flags.iter().cloned());
         while let Some(at) =
@@ -128,11 +178,15 @@ impl Plan {
             words.drain(at..at + 2);
         }
         words.retain(|flag| !flags::clashes(flag) && (added.keep_optimisation || !flags::optimises(flag)));
+        words.iter_mut().for_each(flags::avoid_lto_libraries);
         words.extend(added.flags.iter().cloned());
 
         let mut arguments = Arguments(words);
         if arguments.has(&["betterC", "fno-druntime"]) {
             self.replace_generated_main(&mut arguments)?;
+        }
+        if let (Some(replaced), Some(main_file)) = (&added.replaced_main, &added.main_file) {
+            self.swap_main_file(&mut arguments, replaced, main_file)?;
         }
         let main_file = added.main_file.as_ref().and_then(|file| file.canonicalize().ok());
         if main_file.is_some() && arguments.sources().any(|source| source.canonicalize().ok() == main_file) {
@@ -145,54 +199,33 @@ impl Plan {
         Ok(arguments)
     }
 
-    /// `None` if the `whole` command must run after all.
-    fn compile_in_pieces(&self, arguments: &Arguments, whole: &str) -> Option<ExitCode> {
-        // In dub's singleFile mode the object may go into an archive, which cannot hold a list of pieces.
-        let object = arguments.output().filter(|_| arguments.sources().count() > 1)?;
-        let folder = self.pieces_folder(object);
-        let pieces = Pieces::plan(&self.compiler, &self.cache, folder.clone(), arguments)?;
-        let Some(objects) = pieces.compile(arguments).ok()? else { return Some(ExitCode::FAILURE) };
-        fs::write(folder.join("whole"), whole)
-            .and_then(|()| write_stand_in_object(Path::new(object), &objects))
-            .ok()?;
-        Some(ExitCode::SUCCESS)
-    }
-
-    /// Some programs link only as one object. If this link fails, compiles that, for the caller to link again.
-    fn link_pieces(&self, arguments: &Arguments, link: &str) -> Option<ExitCode> {
-        let objects = arguments.0.iter().filter(|word| word.ends_with(".o"));
-        let compiles: Vec<_> =
-            objects.flat_map(|object| fs::read_to_string(self.pieces_folder(object).join("whole"))).collect();
-        compiles.first()?;
-        let run = |command: &str| {
-            duct::cmd!(&self.compiler.path, command).stderr_to_stdout().stdout_capture().run()
+    /// Compiles `main_file` in place of the `replaced` one, if this call has that.
+    fn swap_main_file(&self, arguments: &mut Arguments, replaced: &Path, main_file: &Path) -> Result<()> {
+        let is_replaced = |word: &String| {
+            word.ends_with(GENERATED_MAIN)
+                || Path::new(word)
+                    .canonicalize()
+                    .is_ok_and(|file| replaced.canonicalize().is_ok_and(|it| it == file))
         };
-        if let Ok(linked) = run(link) {
-            return io::stderr().write_all(&linked.stdout).ok().map(|()| ExitCode::SUCCESS);
-        }
-        compiles.iter().for_each(|compile| drop(run(compile)));
-        None
-    }
-
-    fn pieces_folder(&self, object: &str) -> PathBuf {
-        self.folder.join(Key::of(Path::new(object).file_name()).to_string())
-    }
-
-    /// Without druntime, the `main` of older dubs does not compile, and that of newer ones misses tests.
-    fn replace_generated_main(&self, arguments: &mut Arguments) -> Result<()> {
-        if let Some(generated) = arguments.0.iter_mut().find(|argument| argument.ends_with("dub_test_root.d"))
-        {
-            let ours = self.folder.join("dub_test_root.d");
-            write_file(&ours, "module dub_test_root;\nextern (C) int main() { return 0; }\n")?;
-            *generated = ours.to_string_lossy().into_owned();
+        let Some(at) = arguments.0.iter().position(is_replaced) else { return Ok(()) };
+        let old = std::mem::replace(&mut arguments.0[at], main_file.to_string_lossy().into_owned());
+        // silly imports the generated module, so that stays, without its `main`.
+        if old.ends_with(GENERATED_MAIN) {
+            let ours = self.folder.join(GENERATED_MAIN);
+            write_file(&ours, fs::read_to_string(&old).on("read", &old)?.replace(" main(", " unusedMain("))?;
+            arguments.0.push(ours.to_string_lossy().into_owned());
         }
         Ok(())
     }
 
-    fn response_file(&self, arguments: &Arguments) -> Result<String> {
-        let file = self.folder.join(format!("{}.rsp", Key::of(&arguments.0)));
-        write_file(&file, arguments.encode(self.compiler.dialect))?;
-        Ok(format!("@{}", file.display()))
+    /// Without druntime, the `main` of older dubs does not compile, and that of newer ones misses tests.
+    fn replace_generated_main(&self, arguments: &mut Arguments) -> Result<()> {
+        if let Some(generated) = arguments.0.iter_mut().find(|argument| argument.ends_with(GENERATED_MAIN)) {
+            let ours = self.folder.join(GENERATED_MAIN);
+            write_file(&ours, "module dub_test_root;\nextern (C) int main() { return 0; }\n")?;
+            *generated = ours.to_string_lossy().into_owned();
+        }
+        Ok(())
     }
 
     /// Returns only if the compiler cannot start.

@@ -153,6 +153,9 @@ struct Check {
     /// Exit with 69 where the checker would be skipped
     #[arg(long)]
     require: bool,
+    /// Exit with 0 even if this compiler can run none of the checkers
+    #[arg(long, conflicts_with = "require")]
+    allow_skip: bool,
 }
 
 #[derive(Args, Debug)]
@@ -235,6 +238,7 @@ impl Shared {
                 leaks: either(check.leaks, check.no_leaks),
                 recover: either(check.recover, check.no_recover),
                 gc: check.gc,
+                allow_skip: check.allow_skip.then_some(true),
                 // The binary runs in another folder.
                 suppressions: check.suppressions.iter().flat_map(std::path::absolute).collect(),
                 ..config::Options::default()

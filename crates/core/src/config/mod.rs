@@ -38,6 +38,7 @@ pub struct Options {
     pub leaks: Option<bool>,
     pub recover: Option<bool>,
     pub gc: Option<Collector>,
+    pub allow_skip: Option<bool>,
     pub track_origins: Option<bool>,
     pub valgrind_args: Vec<String>,
     /// Files in our format or in the tools' own.
@@ -81,6 +82,7 @@ impl Options {
             leaks: self.leaks.or(weaker.leaks),
             recover: self.recover.or(weaker.recover),
             gc: self.gc.or(weaker.gc),
+            allow_skip: self.allow_skip.or(weaker.allow_skip),
             track_origins: self.track_origins.or(weaker.track_origins),
             valgrind_args: [weaker.valgrind_args, self.valgrind_args].concat(),
             suppressions: [weaker.suppressions, self.suppressions].concat(),

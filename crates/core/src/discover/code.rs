@@ -1,10 +1,12 @@
 //! The functions of a linked binary, and which of them each one calls or names. x86-64 needs no
 //! disassembler for that: four bytes that happen to point at the start of a function are too rare to matter.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{
+    Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation, RelocationTarget, SymbolKind,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Function<'a> {
@@ -46,9 +48,38 @@ impl<'a> Code<'a> {
         self.functions.get(&address).copied()
     }
 
+    /// The addresses through which the functions that `is_wanted` picks by name are called: their own, or for
+    /// one in a shared library, its entry in the procedure linkage table.
+    pub fn entry_points(&self, is_wanted: impl Fn(&str) -> bool) -> HashSet<u64> {
+        const INDIRECT_JUMP: [u8; 2] = [0xff, 0x25];
+        let is_wanted_import = |relocation: &Relocation| {
+            let RelocationTarget::Symbol(index) = relocation.target() else { return false };
+            let symbol = self.file.dynamic_symbol_table().and_then(|table| table.symbol_by_index(index).ok());
+            symbol.is_some_and(|symbol| symbol.name().is_ok_and(&is_wanted))
+        };
+        let relocations = self.file.dynamic_relocations().into_iter().flatten();
+        let slots: HashSet<u64> =
+            relocations.filter(|(_, it)| is_wanted_import(it)).map(|(slot, _)| slot).collect();
+        let mut found: HashSet<u64> = self
+            .functions()
+            .filter(|function| is_wanted(function.name))
+            .map(|function| function.address)
+            .collect();
+        for section in self.file.sections().filter(|it| it.name().is_ok_and(|name| name.starts_with(".plt")))
+        {
+            let table =
+                Function { name: "", address: section.address(), bytes: section.data().unwrap_or_default() };
+            let jumps = memchr::memmem::find_iter(table.bytes, &INDIRECT_JUMP);
+            let wanted =
+                jumps.filter(|at| table.relative_target(at + 2).is_some_and(|slot| slots.contains(&slot)));
+            // An entry is aligned to eight bytes, and may start with a marker before its jump.
+            found.extend(wanted.map(|at| (table.address + at as u64) & !7));
+        }
+        found
+    }
+
     /// What `caller` calls directly, in order, less the calls that instrumentation added.
     pub fn calls(&self, caller: Function<'a>) -> impl Iterator<Item = Function<'a>> {
-        const CALL: u8 = 0xe8;
         const ADDED: [&str; 7] = [
             "__asan_",
             "__tsan_",
@@ -58,9 +89,7 @@ impl<'a> Code<'a> {
             "__stack_chk_",
             "__gcov_",
         ];
-        let targets =
-            memchr::memchr_iter(CALL, caller.bytes).filter_map(move |at| caller.relative_target(at + 1));
-        let callees = targets.filter_map(|target| self.at(target));
+        let callees = caller.call_targets().filter_map(|target| self.at(target));
         callees.filter(|callee| !ADDED.iter().any(|prefix| callee.name.starts_with(prefix)))
     }
 }
@@ -68,6 +97,12 @@ impl<'a> Code<'a> {
 impl Function<'_> {
     pub fn range(&self) -> Range<u64> {
         self.address..self.address + self.bytes.len() as u64
+    }
+
+    /// Every address that this function might call directly.
+    pub fn call_targets(self) -> impl Iterator<Item = u64> {
+        const CALL: u8 = 0xe8;
+        memchr::memchr_iter(CALL, self.bytes).filter_map(move |at| self.relative_target(at + 1))
     }
 
     /// Every address that this function might take, in position-independent code or any other.

@@ -6,16 +6,20 @@
 mod code;
 mod naming;
 mod runner;
+mod survey;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use naming::Namer;
 pub use runner::Runner;
 use serde::{Deserialize, Serialize};
+pub use survey::{Survey, TestFunction, has_checked_accesses};
 
 use crate::cache::{Cache, Key, Stamp};
+use crate::demangle;
 use crate::error::{Error, Result};
+use crate::finding::Owner;
 use crate::host::map_file;
 use crate::process::protocol::{Entry, Module};
 use crate::symbolize::Symbolizer;
@@ -27,12 +31,25 @@ use code::{Code, Function};
 pub struct Case {
     pub test: Arc<Test>,
     pub entry: Entry,
+    /// Whether it may run the code of modules that its own does not import, as a template's instance can.
+    pub is_instance: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Discovery {
     pub cases: Vec<Case>,
     pub runner: Runner,
+    pub constructors: Vec<Constructor>,
+}
+
+/// A module constructor or destructor of the user's.
+#[derive(Hash, Serialize, Deserialize)]
+pub struct Constructor {
+    /// The file that holds its code, which for a mixin is not that of the module that it belongs to.
+    pub file: PathBuf,
+    /// Its short name.
+    pub function: String,
+    pub is_instance: bool,
 }
 
 /// A test binary, and what it said of itself when it started.
@@ -51,7 +68,7 @@ pub struct Binary<'a> {
 }
 
 pub fn discover(cache: &Cache, binary: &Binary, symbolizer: &mut Symbolizer) -> Result<Discovery> {
-    cache.remember(Key::of(("tests", Stamp::of(binary.path), binary)), || {
+    cache.remember(Key::of(("tests", Stamp::of_output(binary.path), binary)), || {
         let data = map_file(binary.path)?;
         let code = parse(&data, binary.path)?;
         if let Some(proof) = binary.proof.filter(|proof| !code.mentions(proof)) {
@@ -74,18 +91,13 @@ pub fn discover(cache: &Cache, binary: &Binary, symbolizer: &mut Symbolizer) -> 
             false if main_runs && binary.main_may_test && runner::main_does_work(&code) => Runner::Own,
             false => Runner::Druntime,
         };
-        Ok(Discovery { cases, runner })
+        Ok(Discovery { cases, runner, constructors: search.constructors() })
     })
 }
 
 /// Fails for a script, whose interpreter a checker would check in its place.
 pub fn check_is_program(path: &Path) -> Result<()> {
     parse(&map_file(path)?, path).map(drop)
-}
-
-/// False for a program whose `main` is `extern (C)`.
-pub fn has_d_main(path: &Path) -> Result<bool> {
-    Ok(parse(&map_file(path)?, path)?.mentions("_Dmain"))
 }
 
 fn parse<'a>(data: &'a [u8], path: &Path) -> Result<Code<'a>> {
@@ -110,7 +122,7 @@ impl<'a> Search<'a> {
         let place =
             function.and_then(|function| self.symbolizer.first_line(self.binary.path, function.range()));
         let test = self.namer.group(&module.name, "all", place.and_then(|place| place.file));
-        vec![Case { test: Arc::new(test), entry: module.entry }]
+        vec![Case { test: Arc::new(test), entry: module.entry, is_instance: true }]
     }
 
     fn tests_behind(&mut self, function: Function<'a>) -> Option<Vec<Function<'a>>> {
@@ -128,15 +140,23 @@ impl<'a> Search<'a> {
         (lines.len() <= own_lines && !tests.is_empty() && tests.iter().all(is_test)).then_some(tests)
     }
 
-    fn cases_by_name(&mut self) -> Vec<Case> {
-        let is_test = |name: &str| {
-            let after = name.rsplit_once("__unittest_L").map_or("?", |(_, after)| after);
-            let kind = after.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_' || c == 'C');
-            // What follows the name is a plain function type, where something nested would have its own name.
-            kind.is_empty()
-                || kind.strip_suffix("Zv").is_some_and(|kind| !kind.contains(|c: char| c.is_ascii_digit()))
+    /// In order of name, which unlike their addresses does not depend on other code.
+    fn constructors(&mut self) -> Vec<Constructor> {
+        let is_constructor =
+            |function: &Function| ["taticCtor", "taticDtor"].iter().any(|it| function.name.contains(it));
+        let mut functions: Vec<_> = self.code.functions().filter(is_constructor).collect();
+        functions.sort_by_key(|function| function.name);
+        let describe = |function: Function| {
+            let place = self.symbolizer.first_line(self.binary.path, function.range())?;
+            let name = demangle::short_name(function.name).unwrap_or_default();
+            let file = place.file.filter(|_| place.owner == Owner::User)?;
+            Some(Constructor { file, function: name, is_instance: function.name.contains("__T") })
         };
-        let tests = self.code.functions().filter(|function| is_test(function.name));
+        functions.into_iter().filter_map(describe).collect()
+    }
+
+    fn cases_by_name(&mut self) -> Vec<Case> {
+        let tests = self.code.functions().filter(|function| naming::is_test(function.name));
         let mut cases: Vec<_> = tests.filter_map(|test| self.case(None, test)).collect();
         cases.sort_by(|a, b| (&a.test.module, a.test.line).cmp(&(&b.test.module, b.test.line)));
         cases
@@ -148,6 +168,7 @@ impl<'a> Search<'a> {
         // The symbol of a mixed-in test counts the mixin's own lines, past those of the file.
         let line = place.line.map_or(line, |first| first.min(line));
         let test = self.namer.test(module, place.file, line, column);
-        Some(Case { test: Arc::new(test), entry: Entry { object: 0, offset: function.address } })
+        let entry = Entry { object: 0, offset: function.address };
+        Some(Case { test: Arc::new(test), entry, is_instance: function.name.contains("__T") })
     }
 }

@@ -15,6 +15,15 @@ pub fn position(symbol: &str) -> Option<(u32, u32)> {
     Some((line.parse().ok()?, column.parse().unwrap_or(0)))
 }
 
+/// Whether `symbol` is a unittest, and not something that is nested in one.
+pub fn is_test(symbol: &str) -> bool {
+    let Some((_, after)) = symbol.rsplit_once("__unittest_L") else { return false };
+    let kind = after.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_' || c == 'C');
+    // What follows the name is a plain function type, where something nested would have its own name.
+    kind.is_empty()
+        || kind.strip_suffix("Zv").is_some_and(|kind| !kind.contains(|c: char| c.is_ascii_digit()))
+}
+
 pub struct Namer<'a> {
     root: &'a Path,
     package: &'a str,

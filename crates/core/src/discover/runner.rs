@@ -1,12 +1,15 @@
 //! Recognises the test runners whose choice of tests, and whose verdicts, we can reproduce.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Case;
 use super::code::{Code, Function};
 use super::naming::position;
+use super::{Case, Discovery};
+use crate::process::protocol::Wrapper;
+use crate::test::ExpectedFailure;
 
 /// How each runner's symbols start.
 const SILLY: &str = "_D5silly";
@@ -28,7 +31,8 @@ impl Runner {
     }
 }
 
-/// For a binary that replaces druntime's runner. Leaves in `cases` those that the replacement would run.
+/// For a binary that replaces druntime's runner. Leaves in `cases` those that silly would run, if that is the one.
+/// unit-threaded makes itself known when it is called.
 pub fn recognise(code: &Code, cases: &mut Vec<Case>) -> Runner {
     if cases.iter().any(|case| case.test.line.is_none()) {
         return Runner::Own;
@@ -38,18 +42,33 @@ pub fn recognise(code: &Code, cases: &mut Vec<Case>) -> Runner {
         cases.retain(|case| found.contains(&case.entry.offset));
         return Runner::Silly;
     }
-    if !is_plain_unit_threaded(code) {
-        return Runner::Own;
+    Runner::Own
+}
+
+impl Discovery {
+    /// Narrows the tests to those that unit-threaded has found, and gives them its attributes. `wrapped_tests` is
+    /// the survey's. The suite stays one to run whole if unit-threaded has a test that is no unittest.
+    pub fn adopt_unit_threaded(&mut self, wrappers: &[Wrapper], wrapped_tests: &HashMap<u64, u64>) {
+        let by_test = wrappers.iter().map(|wrapper| Some((*wrapped_tests.get(&wrapper.offset)?, wrapper)));
+        let Some(by_test) = by_test.collect::<Option<HashMap<_, _>>>() else { return };
+        if self.cases.iter().filter(|case| by_test.contains_key(&case.entry.offset)).count() != by_test.len()
+        {
+            return;
+        }
+        self.runner = Runner::UnitThreaded;
+        self.cases.retain(|case| by_test.contains_key(&case.entry.offset));
+        for case in &mut self.cases {
+            let (wrapper, marks) = (by_test[&case.entry.offset], &mut Arc::make_mut(&mut case.test).marks);
+            case.entry.offset = wrapper.offset;
+            marks.hidden = wrapper.hidden;
+            marks.serial |= wrapper.serial;
+            marks.flaky_tries = Some(wrapper.tries).filter(|&tries| tries > 0);
+            marks.should_fail = wrapper.should_fail.then(|| match wrapper.expected_exception.as_str() {
+                "" => ExpectedFailure::Any,
+                name => ExpectedFailure::With(name.to_owned()),
+            });
+        }
     }
-    let wrappers = unit_threaded_wrappers(code);
-    // Its light variant has no wrappers. A runner that knows of no test must not run whole: it would pass.
-    if wrappers.is_empty() && !referred_to(code, UNIT_THREADED, cases).is_empty() {
-        return Runner::Own;
-    }
-    cases.retain_mut(|case| {
-        wrappers.get(&case.entry.offset).map(|&wrapper| case.entry.offset = wrapper).is_some()
-    });
-    Runner::UnitThreaded
 }
 
 /// The tests that a runner has found: those that its functions call, or take the address of.
@@ -69,28 +88,31 @@ pub fn main_does_work(code: &Code) -> bool {
     main(code).is_some_and(|main| code.calls(main).any(is_work))
 }
 
-/// Whether `main` only starts unit-threaded, and the hook that silences druntime's runner does only that.
-fn is_plain_unit_threaded(code: &Code) -> bool {
-    let callees: Vec<_> = main(code).into_iter().flat_map(|main| code.calls(main)).collect();
+/// The function to which unit-threaded's templates hand the arguments and the tests, unless its hook, which should
+/// only silence druntime's runner, runs tests as well.
+pub fn unit_threaded_entry(code: &Code) -> Option<u64> {
     let runs_tests =
         |hook: Function| hook.name.contains("16moduleUnitTester") && code.calls(hook).next().is_some();
-    !callees.is_empty()
-        && callees.iter().all(|callee| callee.name.starts_with(UNIT_THREADED))
-        && !functions_of(code, UNIT_THREADED).any(runs_tests)
+    // The overload that takes `string[]` first, and not a template or a function nested in it.
+    let is_entry = |function: &Function| {
+        let signature = function.name.split_once("8runTestsF").filter(|(owner, _)| !owner.contains("__T"));
+        signature.is_some_and(|(_, rest)| {
+            rest.trim_start_matches("Nb").starts_with("AAya") && rest.ends_with("Zi")
+        })
+    };
+    let entry = functions_of(code, UNIT_THREADED).filter(is_entry).min_by_key(|function| function.name.len());
+    entry.filter(|_| !functions_of(code, UNIT_THREADED).any(runs_tests)).map(|function| function.address)
 }
 
 /// unit-threaded wraps each test that it finds in a lambda, which also calls `@Setup` and `@Shutdown`.
-fn unit_threaded_wrappers(code: &Code) -> HashMap<u64, u64> {
-    let wrapped = |wrapper: Function<'_>| {
-        let test = code.calls(wrapper).filter(|callee| !callee.name.contains("getUDAFunction"));
-        test.filter(|test| position(test.name).is_some())
-            .map(move |test| (test.address, wrapper.address))
-            .collect::<Vec<_>>()
+pub fn unit_threaded_wrappers(code: &Code) -> HashMap<u64, u64> {
+    let wrapped = |wrapper: Function| {
+        let mut callees = code.calls(wrapper).filter(|callee| !callee.name.contains("getUDAFunction"));
+        Some((wrapper.address, callees.find(|callee| position(callee.name).is_some())?.address))
     };
-    functions_of(code, UNIT_THREADED)
-        .filter(|function| function.name.contains("addMemberUnittests"))
-        .flat_map(wrapped)
-        .collect()
+    let wrappers =
+        functions_of(code, UNIT_THREADED).filter(|function| function.name.contains("addMemberUnittests"));
+    wrappers.filter_map(wrapped).collect()
 }
 
 fn main<'a>(code: &Code<'a>) -> Option<Function<'a>> {

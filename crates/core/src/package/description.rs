@@ -35,6 +35,10 @@ pub struct Package {
     pub target_file_name: String,
     pub pre_generate_commands: Vec<String>,
     pub pre_build_commands: Vec<String>,
+    post_generate_commands: Vec<String>,
+    post_build_commands: Vec<String>,
+    pre_run_commands: Vec<String>,
+    post_run_commands: Vec<String>,
     /// Without those of the build type, which dub 1.27 tells only as flags.
     pub options: Vec<String>,
     #[serde(flatten)]
@@ -58,6 +62,14 @@ pub struct Settings {
     pub source_files: Vec<PathBuf>,
     pub dflags: Vec<String>,
     pub linker_files: Vec<PathBuf>,
+}
+
+impl Package {
+    pub fn has_commands(&self) -> bool {
+        let before = [&self.pre_generate_commands, &self.pre_build_commands, &self.pre_run_commands];
+        let after = [&self.post_generate_commands, &self.post_build_commands, &self.post_run_commands];
+        before.iter().chain(&after).any(|commands| !commands.is_empty())
+    }
 }
 
 impl Description {
@@ -132,16 +144,22 @@ impl Describer<'_> {
             .with_help("see that `dub test` works there"))
     }
 
-    /// Every file and environment variable that dub's answer rests on.
-    fn stamps(&self, description: &Description) -> Vec<Stamp> {
+    /// Every file that dub's answer rests on.
+    pub fn recipe_files(&self, description: &Description) -> Vec<PathBuf> {
         let folders = description.packages.iter().map(|package| package.path.as_path()).chain([self.root]);
         let recipes = folders.flat_map(|folder| RECIPE_NAMES.map(|name| folder.join(name)));
         let single_files =
             self.command.args.iter().map(|arg| self.root.join(arg)).filter(|path| path.is_file());
-        let files =
-            recipes.chain(self.dub.registers()).chain(single_files).chain(self.dub.settings_files(self.root));
-        let mut stamps = vec![];
-        for file in files.chain([self.root.join("dub.selections.json")]) {
+        // A package with no selections of its own inherits those of a folder above it.
+        let selections = self.root.ancestors().map(|folder| folder.join("dub.selections.json"));
+        let settings = self.dub.settings_files(self.root).into_iter().chain(self.dub.registers(self.root));
+        recipes.chain(single_files).chain(selections).chain(settings).collect()
+    }
+
+    /// The present state of those files, and of the environment variables that dub's answer rests on.
+    fn stamps(&self, description: &Description) -> Vec<Stamp> {
+        let mut stamps = Vec::from(["DUBPATH", "DUB_HOME", "DPATH", "HOME"].map(Stamp::of_variable));
+        for file in self.recipe_files(description) {
             let text = fs::read(&file).unwrap_or_default();
             stamps.extend(variables_in(&String::from_utf8_lossy(&text)).map(Stamp::of_variable));
             stamps.push(Stamp::of(file));

@@ -59,17 +59,21 @@ impl Outline {
             && (has_default_folder || names_sources(self) || self.configurations.iter().any(names_sources))
     }
 
-    /// The configuration that `dub test` starts from. `None` when dub makes up the configurations itself.
-    pub fn test_configuration(&self, compiler: Family) -> Option<&Self> {
-        let usable = || self.configurations.iter().filter(|config| config.is_for(compiler));
-        let named = self.configurations.iter().find(|config| config.name == "unittest");
-        named.or_else(|| usable().find(|config| !self.is_executable(config))).or_else(|| usable().next())
+    pub fn configuration(&self, name: &str) -> Option<&Self> {
+        self.configurations.iter().find(|config| config.name == name)
     }
 
-    /// The first configuration that builds a program.
-    pub fn program_configuration(&self, compiler: Family) -> Option<&Self> {
+    /// The configurations that build a library for this platform, as far as this recipe alone can tell.
+    pub fn libraries(&self, compiler: Family) -> impl Iterator<Item = &Self> {
+        self.configurations
+            .iter()
+            .filter(move |config| config.is_for(compiler) && !self.is_executable(config))
+    }
+
+    /// Likewise, those that build a program.
+    pub fn programs(&self, compiler: Family) -> impl Iterator<Item = &Self> {
         let is_program = |config: &&Self| config.name != "unittest" && self.is_executable(config);
-        self.configurations.iter().filter(|config| config.is_for(compiler)).find(is_program)
+        self.configurations.iter().filter(move |config| config.is_for(compiler)).filter(is_program)
     }
 
     fn is_executable(&self, config: &Self) -> bool {
@@ -97,25 +101,14 @@ fn unreadable(folder: &Path) -> Error {
 mod tests {
     use super::*;
 
-    fn tested(configurations: &str) -> Option<String> {
+    #[test]
+    fn configurations_for_other_platforms_are_no_candidates() {
+        let configurations = r#"{"name": "app", "targetType": "executable"},
+            {"name": "win", "platforms": ["windows", "posix-gdc"]}, {"name": "lib", "platforms": ["posix"]}"#;
         let outline: Outline =
             serde_json::from_str(&format!(r#"{{"configurations": [{configurations}]}}"#)).unwrap();
-        outline.test_configuration(Family::Ldc).map(|config| config.name.clone())
-    }
-
-    #[test]
-    fn dub_test_prefers_unittest_then_a_library_then_a_program() {
-        let app = r#"{"name": "app", "targetType": "executable"}"#;
-        let foreign = r#"{"name": "win", "platforms": ["windows", "posix-gdc"]}"#;
-        assert_eq!(
-            tested(&format!(r#"{app}, {{"name": "lib"}}, {{"name": "unittest"}}"#)).unwrap(),
-            "unittest"
-        );
-        assert_eq!(
-            tested(&format!(r#"{app}, {foreign}, {{"name": "lib", "platforms": ["posix"]}}"#)).unwrap(),
-            "lib"
-        );
-        assert_eq!(tested(&format!("{foreign}, {app}")).unwrap(), "app");
-        assert_eq!(tested(""), None);
+        assert!(outline.libraries(Family::Ldc).map(|config| &config.name).eq(["lib"]));
+        assert!(outline.libraries(Family::Gdc).map(|config| &config.name).eq(["win", "lib"]));
+        assert!(outline.programs(Family::Ldc).map(|config| &config.name).eq(["app"]));
     }
 }

@@ -23,8 +23,10 @@ pub struct Suite {
     pub main: Main,
     /// Set for a second build of a package, made only for the tests in this file.
     pub only_file: Option<PathBuf>,
-    /// Whether that build lacks what a `unittest` configuration gives the tests, and so need not succeed.
-    pub may_not_build: bool,
+    /// The main file that `dub test` would compile, where `only_file` is to take its place.
+    pub replaced_main: Option<PathBuf>,
+    /// Another way to build the same tests, should this one fail.
+    pub fallback: Option<Box<Suite>>,
     pub better_c: bool,
     pub coverage: bool,
     /// What the recipe's `san-*` build type adds to the `unittest` one.
@@ -34,6 +36,10 @@ pub struct Suite {
     pub needed_to_run: BTreeSet<Target>,
     /// Code in the executable that dub does not compile, and that we therefore cannot instrument.
     pub prebuilt: Vec<String>,
+    /// The recipes and settings that dub reads, or would if they were there.
+    pub recipe_files: Vec<PathBuf>,
+    /// Whether any recipe has commands, which may read any file.
+    pub has_commands: bool,
 }
 
 /// Whose `main` the executable has.
@@ -58,7 +64,7 @@ impl Suite {
         request: &Request,
         checker: Checker,
     ) -> Result<Vec<Self>> {
-        let (outline, family) = (&member.outline, describer.compiler.family);
+        let outline = &member.outline;
         let build_type =
             request.build_type.as_deref().unwrap_or(if request.program { "debug" } else { "unittest" });
         if !BUILT_IN_TYPES.split(' ').any(|name| name == build_type)
@@ -88,11 +94,7 @@ impl Suite {
             return Ok(vec![planner.suite(&description, "run", request.config.as_deref(), Main::Program)?]);
         }
 
-        let tested = request
-            .config
-            .as_deref()
-            .or(outline.test_configuration(family).map(|config| config.name.as_str()));
-        let description = planner.describe(tested)?;
+        let description = planner.tested_configuration()?;
         if root_of(&description)?.target_type == "none" {
             return Ok(vec![]);
         }
@@ -100,21 +102,43 @@ impl Suite {
         let has_test_main = is_program && description.configuration == "unittest";
         let is_program = is_program && !has_test_main;
         let main = if has_test_main { Main::Tests } else { Main::Unused };
-        let dub_test = planner.suite(&description, "test", request.config.as_deref(), main);
-        if is_program && let Some(file) = planner.main_file_with_tests(&description)? {
+        let dub_test = planner.suite(&description, "test", request.config.as_deref(), main)?;
+        if is_program && let Some(file) = main_file_with_tests(&description)? {
+            let tested =
+                Some(&*description.configuration).filter(|name| outline.configuration(name).is_some());
             let program = planner.suite(&description, "run", tested, Main::Maybe(file.clone()))?;
+            if needs_generated_main(&description) {
+                let main_files = dub_test.with_main_file(file, &description)?;
+                return Ok(dub_test.and(Some(main_files)));
+            }
             // One build serves for all, unless linking the main file could change how the other tests go.
             let is_left_out = request.single.is_none()
                 && description.settings(root_of(&description)?).main_source_file != Path::new("");
             if is_left_out && Source::read(&file).is_ok_and(|source| source.acts_without_import()) {
-                return Ok(dub_test?.and(Some(Self { only_file: Some(file), ..program })));
+                return Ok(dub_test.and(Some(Self { only_file: Some(file), ..program })));
             }
             return Ok(vec![program]);
         }
-        let program =
-            outline.program_configuration(family).filter(|_| request.config.is_none() && !is_program);
-        let main_files = program.map(|program| planner.main_file_suite(program, &description)).transpose()?;
-        Ok(dub_test?.and(main_files.flatten()))
+        if request.config.is_some() || is_program {
+            return Ok(vec![dub_test]);
+        }
+        let main_files = planner.main_file_suite(&dub_test, &description)?;
+        Ok(dub_test.and(main_files))
+    }
+
+    /// This suite, which is `dub test`'s, with a program's main `file` in place of its own and for that file's tests.
+    fn with_main_file(&self, file: PathBuf, tested: &Description) -> Result<Self> {
+        let root = root_of(tested)?;
+        let replaced = match self.main {
+            Main::Tests => root.path.join(&tested.settings(root).main_source_file),
+            _ => PathBuf::new(),
+        };
+        Ok(Self {
+            main: Main::Maybe(file.clone()),
+            only_file: Some(file),
+            replaced_main: Some(replaced),
+            ..self.clone()
+        })
     }
 
     /// Each suite replaces the coverage files of the one before, and those of `dub test` must be left.
@@ -134,40 +158,66 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn describe(&self, config: Option<&str>) -> Result<Description> {
-        self.describer.describe(&choices(config, self.build_type))
-    }
-
-    /// For the tests in the main file of `program`, unless it has none or the `tested` configuration holds them.
-    fn main_file_suite(&self, program: &Outline, tested: &Description) -> Result<Option<Suite>> {
-        let Member { folder, outline, name, .. } = self.member;
-        let named = program.main_source_file.iter().chain(&outline.main_source_file);
-        let mut candidates =
-            named.map(|file| in_package(folder, file)).chain(main_file_candidates(folder, name));
-        // Most main files have no tests, which spares us asking dub.
-        if candidates.find(|file| file.is_file()).is_some_and(|file| has_tests(&file))
-            && let Ok(description) = self.describe(Some(&program.name))
-            && let Some(file) = self.main_file_with_tests(&description)?
-            && let root = root_of(tested)?
-            && !tested.settings(root).source_files.iter().any(|source| root.path.join(source) == file)
-        {
-            let suite = self.suite(&description, "run", Some(&program.name), Main::Maybe(file.clone()))?;
-            let may_not_build = tested.configuration == "unittest";
-            return Ok(Some(Suite { only_file: Some(file), may_not_build, ..suite }));
+        let mut description = self.describer.describe(&choices(config, self.build_type))?;
+        // For a `unittest` configuration that is no program, newer dubs describe the one that `dub test` makes of it.
+        if config == Some("unittest") && description.configuration.ends_with("-test-unittest") {
+            description.configuration = "unittest".into();
+            let root =
+                description.packages.iter_mut().filter(|package| package.name == description.root_package);
+            root.for_each(|package| package.target_type = "library".into());
         }
-        Ok(None)
+        Ok(description)
     }
 
-    fn main_file_with_tests(&self, description: &Description) -> Result<Option<PathBuf>> {
-        let root = root_of(description)?;
-        // silly does not compile without the module that `dub test` generates.
-        let needs_dub_test =
-            description.packages.iter().any(|package| package.active && package.name == "silly");
-        let named = root.path.join(&description.settings(root).main_source_file);
-        let file = [named]
-            .into_iter()
-            .chain(main_file_candidates(&root.path, &root.name))
-            .find(|file| file.is_file());
-        Ok(file.filter(|file| !needs_dub_test && has_tests(file)))
+    /// The configuration that `dub test` starts from: `unittest`, else the first library, else the first program.
+    /// Only dub can tell which of them the dependencies allow on this platform.
+    fn tested_configuration(&self) -> Result<Description> {
+        let outline = &self.member.outline;
+        let named = self.request.config.as_deref().or(outline.configuration("unittest").map(|_| "unittest"));
+        let default = self.describe(named)?;
+        if named.is_some() || root_of(&default)?.target_type != "executable" {
+            return Ok(default);
+        }
+        let mut libraries = outline.libraries(self.describer.compiler.family);
+        Ok(libraries.find_map(|library| self.viable(library)).unwrap_or(default))
+    }
+
+    /// `None` for a configuration that dub cannot build here.
+    fn viable(&self, config: &Outline) -> Option<Description> {
+        self.describe(Some(&config.name)).ok().filter(|description| description.configuration == config.name)
+    }
+
+    /// For the tests in the program's main file, unless it has none or the `tested` configuration holds them.
+    fn main_file_suite(&self, dub_test: &Suite, tested: &Description) -> Result<Option<Suite>> {
+        let Member { folder, outline, name, .. } = self.member;
+        let main_file_of = |program: &Outline| {
+            let named = program.main_source_file.iter().chain(&outline.main_source_file);
+            let named = named.map(|file| in_package(folder, file));
+            named.chain(main_file_candidates(folder, name)).find(|file| file.is_file())
+        };
+        let programs: Vec<_> = outline.programs(self.describer.compiler.family).collect();
+        // Most main files have no tests, which spares us asking dub.
+        let Some(guessed) = programs.iter().copied().filter_map(main_file_of).find(|file| has_tests(file))
+        else {
+            return Ok(None);
+        };
+        let program = programs.into_iter().find_map(|program| self.viable(program));
+        let file = match &program {
+            Some(program) => main_file_with_tests(program)?,
+            None => Some(guessed),
+        };
+        let root = root_of(tested)?;
+        let is_tested =
+            |file: &PathBuf| tested.settings(root).source_files.iter().any(|it| root.path.join(it) == *file);
+        let Some(file) = file.filter(|file| !is_tested(file)) else { return Ok(None) };
+
+        // The program's configuration has what its main file needs, but may lack what the other modules' tests do.
+        let as_tests = dub_test.with_main_file(file.clone(), tested)?;
+        let Some(program) = program.filter(|program| !needs_generated_main(program)) else {
+            return Ok(Some(as_tests));
+        };
+        let suite = self.suite(&program, "run", Some(&program.configuration), Main::Maybe(file.clone()))?;
+        Ok(Some(Suite { only_file: Some(file), fallback: Some(as_tests.into()), ..suite }))
     }
 
     fn suite(
@@ -202,13 +252,16 @@ impl Planner<'_> {
             dub_args,
             main,
             only_file: None,
-            may_not_build: false,
+            replaced_main: None,
+            fallback: None,
             better_c: has(&["betterC", "fno-druntime"]),
             coverage: has(&["cov", "fprofile-arcs"]),
             extra_flags: self.extra_flags(description)?,
             targets,
             needed_to_run,
             prebuilt: prebuilt(description, root),
+            recipe_files: self.describer.recipe_files(description),
+            has_commands: description.packages.iter().any(|package| package.active && package.has_commands()),
         })
     }
 
@@ -245,6 +298,18 @@ fn root_of(description: &Description) -> Result<&Package> {
 /// dub expands no variables in an outline, or when it describes a source library.
 fn in_package(folder: &Path, path: &Path) -> PathBuf {
     folder.join(path.strip_prefix("$PACKAGE_DIR").unwrap_or(path))
+}
+
+fn main_file_with_tests(description: &Description) -> Result<Option<PathBuf>> {
+    let root = root_of(description)?;
+    let named = root.path.join(&description.settings(root).main_source_file);
+    let mut files = [named].into_iter().chain(main_file_candidates(&root.path, &root.name));
+    Ok(files.find(|file| file.is_file()).filter(|file| has_tests(file)))
+}
+
+/// silly does not compile without the module that `dub test` generates.
+fn needs_generated_main(description: &Description) -> bool {
+    description.packages.iter().any(|package| package.active && package.name == "silly")
 }
 
 fn has_tests(file: &Path) -> bool {

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use super::recorder::Recorder;
 use super::{Action, Options};
+use crate::checker::Checker;
+use crate::config::Config;
 use crate::error::{Error, OnPath};
 use crate::exit::Exit;
 use crate::host::Host;
@@ -52,6 +54,23 @@ pub fn conclude(host: Option<&Host>, options: &Options, recorder: &Recorder, ela
     }
     let cut_short = terminal.failure().inspect(|error| terminal.error(error));
     outcome.exit().or_worse(cut_short.map_or(Exit::Success, |error| error.exit))
+}
+
+/// Fails a run in which every checker was skipped, unless the user allows that for each.
+pub fn refuse_skips(runs: &[(Checker, Options)], config: &Config, recorder: &Recorder) {
+    let is_allowed = |(checker, options): &(Checker, Options)| {
+        config.options(*checker, options.flags.clone()).allow_skip == Some(true)
+    };
+    let outcome = recorder.outcome();
+    let has_skipped_all = outcome.checkers.iter().all(|checker| checker.status == CheckerStatus::Skipped);
+    let reason = outcome.checkers.first().and_then(|checker| checker.reason.clone());
+    let is_green = outcome.exit() == Exit::Success;
+    drop(outcome);
+    if let Some(reason) = reason.filter(|_| has_skipped_all && is_green && !runs.iter().all(is_allowed)) {
+        let error = Error::new(Exit::NoTests, format!("no checker ran: {reason}"));
+        recorder
+            .error(error.with_help("in a CI matrix that has such compilers on purpose, add --allow-skip"));
+    }
 }
 
 /// Why a run in which nothing failed is still no pass.

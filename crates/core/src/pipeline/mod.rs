@@ -6,18 +6,20 @@ mod prebuilt;
 mod recorder;
 mod suite;
 mod suppressions;
+mod trial;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 pub use options::{Action, Kind, Options};
 
 use crate::build::{Additions, StandIn};
+use crate::cache::Key;
 use crate::caps::{self, Capability};
-use crate::changed::{self, Question, Reach};
+use crate::changed::{Baselines, Change};
 use crate::checker::Checker;
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::error::Result;
 use crate::exit::Exit;
 use crate::host::Host;
@@ -37,6 +39,10 @@ struct Pipeline<'a> {
     suppressor: &'a Arc<Suppressor>,
     dub: &'a Dub,
     project: &'a Project,
+    /// What `--changed` asks about.
+    change: Option<&'a Change<'a>>,
+    /// Our configuration and the suppression files.
+    settings_files: &'a [PathBuf],
 }
 
 pub fn run(options: &Options, terminal: &Terminal) -> Exit {
@@ -65,11 +71,18 @@ fn check(host: &Host, options: &Options, recorder: &Recorder) -> Result<()> {
     };
     recorder.outcome().root = root.clone();
     let config = Config::load(&root)?;
-    let Some(options) = narrowed(host, options, &root, recorder)? else { return Ok(()) };
     let checkers = if checkers.is_empty() { config.kinds() } else { &checkers };
+    let change = options.changed.as_ref().map(|revision| Change::since(host, &root, revision)).transpose()?;
+    if let Some(change) = &change {
+        let baselines: Vec<_> = checkers.iter().map(|&checker| baselines(options, &root, checker)).collect();
+        if change.is_empty() || Baselines::rule_out(&baselines, &host.cache, change, &root)? {
+            recorder.note("no change can affect a test, so there is nothing to do");
+            return Ok(());
+        }
+    }
     let runs: Vec<_> =
         checkers.iter().map(|&checker| (checker, options.for_checker(checker, &config))).collect();
-    let suppressor = Arc::new(suppressions::gather(&options, &config, &root)?);
+    let suppressor = Arc::new(suppressions::gather(options, &config, &root)?);
 
     let covered_all = match &options.binary {
         Some(binary) => {
@@ -78,29 +91,30 @@ fn check(host: &Host, options: &Options, recorder: &Recorder) -> Result<()> {
             };
             runs.iter().try_for_each(check).map(|()| false)
         }
-        None => check_project(host, &options, &runs, recorder, &suppressor),
+        None => {
+            let named = options.flags.suppressions.iter().chain(config.suppression_files()).cloned();
+            let settings_files: Vec<_> = named.chain([root.join(config::FILE_NAME)]).collect();
+            check_project(host, options, &runs, recorder, &suppressor, change.as_ref(), &settings_files)
+        }
     };
+    conclusion::refuse_skips(&runs, &config, recorder);
     suppressions::account(&suppressor, &runs, covered_all == Ok(true), recorder);
     suppressions::save(host, &suppressor, &config, &root, recorder)
         .unwrap_or_else(|error| recorder.error(error));
     covered_all.map(drop)
 }
 
-/// `options` with the tests that `--changed` leaves out, or `None` when that is all of them.
-fn narrowed(host: &Host, options: &Options, root: &Path, recorder: &Recorder) -> Result<Option<Options>> {
-    let mut options = options.clone();
-    let Some(revision) = &options.changed else { return Ok(Some(options)) };
-    let registers = Dub::find(options.dub.as_deref()).map_or(vec![], |dub| dub.registers());
-    let question = Question { root, revision, single: options.request.single.is_some(), registers };
-    match changed::reach(host, &question)? {
-        Reach::Nothing => {
-            recorder.note("no change can affect a test, so there is nothing to do");
-            return Ok(None);
-        }
-        Reach::AllBut(unreached) => options.selection.unreached = unreached,
-        Reach::Everything(reason) => recorder.note(&format!("every test runs, as {reason}")),
-    }
-    Ok(Some(options))
+/// The baselines that a run with these `options` leaves under `checker`.
+fn baselines(options: &Options, root: &Path, checker: Checker) -> Baselines {
+    let toolchain = (&options.compiler, std::env::var_os("DC"), std::env::var_os("DFLAGS"));
+    Baselines(Key::of_this_build((
+        "baselines",
+        root,
+        &options.request,
+        checker,
+        toolchain,
+        &options.arguments,
+    )))
 }
 
 /// Returns whether every package of the project was covered.
@@ -110,6 +124,8 @@ fn check_project(
     runs: &[(Checker, Options)],
     recorder: &Recorder,
     suppressor: &Arc<Suppressor>,
+    change: Option<&Change>,
+    settings_files: &[PathBuf],
 ) -> Result<bool> {
     let dub = &Dub::find(options.dub.as_deref())?;
     let root = recorder.outcome().root.clone();
@@ -122,7 +138,8 @@ fn check_project(
         recorder.note(&format!("the order is that of --shuffle={seed}"));
     }
     for (checker, options) in runs.iter().take_while(|_| !recorder.has_seen_enough()) {
-        Pipeline { host, options, recorder, suppressor, dub, project }.check(*checker)?;
+        Pipeline { host, options, recorder, suppressor, dub, project, change, settings_files }
+            .check(*checker)?;
     }
     Ok(project.left_out.is_empty() && options.request.packages.is_empty())
 }
@@ -149,14 +166,23 @@ impl Pipeline<'_> {
         recorder.begin(checker, &compiler.to_string());
         let mut selector =
             Selector::new(&options.selection, checker, &project.root, options.scheduling.isolate);
-        for member in project.members.iter().take_while(|_| !recorder.has_seen_enough()) {
+        let (cache, baselines) = (&self.host.cache, baselines(options, &project.root, checker));
+        let (mut suites, mut is_whole) = (vec![], true);
+        baselines.forget(cache);
+        for member in &project.members {
+            if recorder.has_seen_enough() {
+                return Ok(());
+            }
             recorder.terminal.begin(&format!("building {}", member.name), None);
-            let mut check = |suite: &Suite| self.check_suite(checker, compiler, suite, &mut selector);
-            let checked = self
-                .suites(member, checker, compiler)
-                .and_then(|suites| suites.iter().try_for_each(&mut check));
+            let check = |suite: &Suite| self.check_suite(checker, compiler, suite, &mut selector);
+            let checked: Result<Vec<Key>> =
+                self.suites(member, checker, compiler).and_then(|suites| suites.iter().map(check).collect());
             self.host.supervisor.check_stopped()?;
-            checked.unwrap_or_else(|error| recorder.error(error));
+            is_whole &= checked.is_ok();
+            checked.map_or_else(|error| recorder.error(error), |keys| suites.extend(keys));
+        }
+        if is_whole {
+            baselines.set(cache, &suites);
         }
         Ok(())
     }

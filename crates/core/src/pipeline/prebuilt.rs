@@ -44,6 +44,9 @@ pub fn check(
     let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
     recorder.begin(checker, &format!("{name}, as it was built"));
     recorder.unchecked("GC memory, and single tests: a prebuilt binary runs whole, with the stock collector");
+    if let Some(what) = checker.tool().unchecked_in_prebuilt(&program) {
+        recorder.unchecked(what);
+    }
     let streams = if options.request.program { recorder.hand_over_terminal() } else { Streams::Captured };
     let judge = Judge::new(checker, Symbolizer::new(&root)).of_prebuilt().suppressing(suppressor);
     let command = Command::new(program).args(&options.arguments).in_folder(&root);

@@ -1,80 +1,83 @@
-//! One suite under one checker: build it, find its tests, choose among them, and run them.
+//! One suite under one checker: builds it, has its tests run, and lets dub finish.
 
-use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::path::Path;
 
+use super::trial::Trial;
 use super::{Action, Pipeline};
 use crate::build::{self, Built, Purpose, Runtime};
 use crate::cache::Key;
 use crate::caps;
 use crate::checker::{Checker, Setup, Subject};
-use crate::discover::{Binary, Case, Discovery, Namer, Runner, discover, has_d_main};
+use crate::discover::has_checked_accesses;
 use crate::error::{Error, Result};
 use crate::exit::Exit;
-use crate::outcome::{Status, TestResult};
-use crate::package::{Main, Suite};
-use crate::process::Command;
-use crate::run::{self, Job, Judge, Observer, Run, Startup, Streams};
-use crate::select::{Choice, History, Selector};
+use crate::package::Suite;
+use crate::run::{Judge, Observer};
+use crate::select::Selector;
 use crate::symbolize::Symbolizer;
 use crate::sync::lock;
-use crate::test::Test;
 use crate::toolchain::Compiler;
 
-/// A suite that has been built.
-struct Trial<'a> {
-    pipeline: &'a Pipeline<'a>,
-    setup: Setup<'a>,
-    suite: &'a Suite,
-    program: Command,
-    proof: Option<&'static str>,
-    judge: Judge,
-}
-
 impl Pipeline<'_> {
+    /// Returns the key of the baseline that the run has left for `--changed`.
     pub(super) fn check_suite(
         &self,
         checker: Checker,
         compiler: &Compiler,
         suite: &Suite,
         selector: &mut Selector,
-    ) -> Result<()> {
+    ) -> Result<Key> {
         let Self { host, options, recorder, .. } = self;
         let subject = if suite.better_c { Subject::BetterC } else { Subject::Druntime };
         let setup = Setup { host, checker, checking: &options.checking, subject };
         let runtime = Runtime::prepare(&setup, compiler, suite.coverage)?;
-        let uninstrumented = suite.prebuilt.iter().filter(|_| runtime.instrumentation.proof.is_some());
+        let proof = runtime.instrumentation.proof;
         runtime.instrumentation.unchecked.iter().for_each(|what| recorder.unchecked(what));
-        uninstrumented.for_each(|what| recorder.unchecked(&format!("accesses made by {what}")));
-        let built = match (self.build(&setup, suite, &runtime), &suite.only_file) {
-            (Err(error), Some(file)) if suite.may_not_build && error.exit == Exit::BuildFailed => {
-                recorder.unchecked(&format!(
-                    "the tests in {}: `dub test` leaves them out, and the program's configuration does not build with unittests",
-                    file.strip_prefix(&self.project.root).unwrap_or(file).display()
-                ));
-                return Ok(());
+        for what in suite.prebuilt.iter().filter(|_| proof.is_some()) {
+            recorder.unchecked(&format!("accesses made by {what}"));
+        }
+        let built = match (self.build(&setup, suite, &runtime), &suite.fallback) {
+            (Err(first), Some(fallback)) if first.exit == Exit::BuildFailed => {
+                let second = self.check_suite(checker, compiler, fallback, selector);
+                return second.map_err(|second| more_telling(suite, first, second));
             }
             (built, _) => built?,
         };
         built.notes.iter().for_each(|note| recorder.note(note));
         recorder.log(&built.log);
 
-        let program = built.program.clone().args(&options.arguments);
         let judge = Judge::new(checker, Symbolizer::new(&self.project.root)).suppressing(self.suppressor);
-        let trial =
-            Trial { pipeline: self, setup, suite, program, proof: runtime.instrumentation.proof, judge };
-        let before = recorder.outcome().tally();
-        trial.run(selector).unwrap_or_else(|error| recorder.error(error));
+        let trial = Trial { pipeline: self, setup, compiler, suite, built: &built, proof, judge };
+        let (before, baseline) = (recorder.outcome().tally(), trial.baseline_key());
+        let ran = self.account_for_weakening(&trial).and_then(|()| trial.run(selector));
+        ran.unwrap_or_else(|error| recorder.error(error));
         recorder.terminal.end();
         host.supervisor.check_stopped()?;
         let failed = recorder.outcome().has_failed_since(before);
-        built.finish(failed.into()).map(|log| recorder.log(&log))
+        recorder.log(&built.finish(failed.into())?);
+        Ok(baseline)
+    }
+
+    /// Names the recipe's flags that take checks away, and fails if they leave none.
+    fn account_for_weakening(&self, Trial { built, proof, judge, suite, .. }: &Trial) -> Result<()> {
+        if proof.is_none() || built.weakening_flags.is_empty() {
+            return Ok(());
+        }
+        let flags = Vec::from_iter(built.weakening_flags.iter().cloned()).join(" ");
+        self.recorder.unchecked(&format!("whatever the recipe exempts with {flags}"));
+        if has_checked_accesses(&built.program.program, &mut lock(&judge.symbolizer))? {
+            return Ok(());
+        }
+        Err(Error::new(
+            Exit::NoTests,
+            format!("no access in {} is checked, because of {flags}", suite.package),
+        )
+        .with_help("exempt only the functions that need it"))
     }
 
     fn build(&self, setup: &Setup, suite: &Suite, runtime: &Runtime) -> Result<Built<'_>> {
-        let waiting = |package: &std::path::Path| {
-            self.recorder.note(&format!("waiting for another run in {}", package.display()))
-        };
+        let waiting =
+            |package: &Path| self.recorder.note(&format!("waiting for another run in {}", package.display()));
         let purpose =
             if self.options.action == Action::Debug { Purpose::Debugging } else { Purpose::Checking };
         build::build(self.host, self.dub, &self.project.root, suite, runtime, purpose, waiting).or_else(
@@ -94,187 +97,9 @@ impl Pipeline<'_> {
     }
 }
 
-impl Trial<'_> {
-    fn run(&self, selector: &mut Selector) -> Result<()> {
-        let Pipeline { host, options, recorder, project, .. } = self.pipeline;
-        let streams =
-            if self.suite.main == Main::Program { recorder.hand_over_terminal() } else { Streams::Captured };
-        let history_key = Key::of(("history", &project.root, &self.suite.dub_args, self.setup.checker));
-        let history: Option<History> = host.cache.get_value(history_key);
-        let before = recorder.outcome().tally();
-        if options.action == Action::Run {
-            // Should this run be killed, or fail outside its tests, the next one reruns everything.
-            host.cache.remove(history_key);
-        }
-
-        let run =
-            Run::new(self.setup, self.program.clone(), streams, &options.scheduling, &self.judge, *recorder)?;
-        let has_own_main = matches!(self.suite.main, Main::Program | Main::Tests) && !self.suite.better_c;
-        let startup = if has_own_main && !has_d_main(&self.program.program)? {
-            let namer = Namer::new(&project.root, &self.suite.package);
-            match run.start_c_main(&Arc::new(namer.group(&self.suite.package, "main", None)), namer)? {
-                ControlFlow::Continue(startup) => startup,
-                ControlFlow::Break(exit) => {
-                    recorder.outcome().program_exit = (self.suite.main == Main::Program).then_some(exit);
-                    return Ok(());
-                }
-            }
-        } else {
-            run.start()?
-        };
-        startup.unchecked.iter().for_each(|what| recorder.unchecked(what));
-        let Discovery { mut cases, runner } = self.discover(&startup)?;
-        selector.number(&mut cases);
-        let tests = match runner {
-            Runner::Own => vec![self.run_whole(run, &cases, selector, history.as_ref())?],
-            _ => self.run_each(run, &cases, runner, selector, history.as_ref())?,
-        };
-
-        let outcome = recorder.outcome();
-        if options.action == Action::Run && !outcome.has_failed_outside_tests_since(before) {
-            let tests: Vec<&Test> = tests.iter().map(Arc::as_ref).collect();
-            let results = &outcome.tests[before.tests..];
-            // The tests that a whole run's findings were charged to cannot be rerun by themselves.
-            if runner != Runner::Own || results.len() <= 1 {
-                host.cache.put_value(history_key, &history.unwrap_or_default().after(&tests, results));
-            }
-        }
-        Ok(())
-    }
-
-    fn discover(&self, startup: &Startup) -> Result<Discovery> {
-        let (suite, Pipeline { host, options, project, .. }) = (self.suite, self.pipeline);
-        let binary = Binary {
-            path: &self.program.program,
-            root: &project.root,
-            package: &suite.package,
-            modules: (!suite.better_c).then_some(&startup.modules),
-            // A runner in a main file is one that `dub test` leaves out.
-            replaces_runner: startup.replaces_runner && !matches!(suite.main, Main::Maybe(_)),
-            main_may_test: suite.main == Main::Tests,
-            proof: self.proof,
-        };
-        let mut found = discover(&host.cache, &binary, &mut lock(&self.judge.symbolizer))?;
-        if let Some(only) = &suite.only_file {
-            let only = only.canonicalize().ok();
-            let is_there = |case: &Case| {
-                case.test
-                    .file
-                    .as_ref()
-                    .is_some_and(|file| project.root.join(file).canonicalize().ok() == only)
-            };
-            found.cases.retain(is_there);
-        }
-        // Arguments are for the runner that understands them.
-        if suite.main == Main::Program
-            || found.runner.is_parallel() && !options.arguments.is_empty() && !found.cases.is_empty()
-        {
-            found.runner = Runner::Own;
-        }
-        Ok(found)
-    }
-
-    /// Returns all the suite's tests, chosen or not.
-    fn run_each(
-        &self,
-        run: Run,
-        cases: &[Case],
-        runner: Runner,
-        selector: &mut Selector,
-        history: Option<&History>,
-    ) -> Result<Vec<Arc<Test>>> {
-        let Pipeline { options, recorder, .. } = self.pipeline;
-        let tests: Vec<&Test> = cases.iter().map(|case| &*case.test).collect();
-        let mut jobs = vec![];
-        for ((position, case), choice) in
-            cases.iter().enumerate().zip(selector.choose(&tests, runner, history))
-        {
-            if self.admit(&case.test, choice) {
-                jobs.push(Job { case, position });
-            }
-        }
-        if options.action == Action::Debug {
-            run.each(&[], runner)?;
-            drop(run);
-            self.debug(&jobs)?;
-        } else {
-            if !options.scheduling.stream_output {
-                recorder.terminal.begin(self.setup.checker.name(), Some(jobs.len()));
-            }
-            run.each(&jobs, runner)?;
-        }
-        Ok(cases.iter().map(|case| case.test.clone()).collect())
-    }
-
-    /// Returns the test that stands for the whole suite.
-    fn run_whole(
-        &self,
-        run: Run,
-        cases: &[Case],
-        selector: &mut Selector,
-        history: Option<&History>,
-    ) -> Result<Arc<Test>> {
-        let Pipeline { options, recorder, project, .. } = self.pipeline;
-        if options.action == Action::Debug {
-            return Err(Error::usage(
-                "--debug needs a single test, and this package runs its tests its own way",
-            ));
-        }
-        let namer = Namer::new(&project.root, &self.suite.package);
-        let whole = Arc::new(namer.group(&self.suite.package, "main", None));
-        let tests: Vec<&Test> = cases.iter().map(|case| &*case.test).collect();
-        if !self.admit(&whole, selector.choose_whole(&whole, &tests, history)) {
-            return Ok(whole);
-        }
-        if self.suite.main == Main::Program {
-            let exit = run.own_way(&whole, 1, namer)?;
-            recorder.outcome().program_exit = Some(exit);
-        } else {
-            recorder.unchecked(&format!(
-                "single tests: {} has its own test runner, so it runs whole, and a finding is charged to the unittest in its stack",
-                self.suite.package
-            ));
-            recorder.terminal.begin(&format!("running {}", self.suite.package), None);
-            run.own_way(&whole, tests.len(), namer)?;
-        }
-        Ok(whole)
-    }
-
-    /// Accounts for a test that is not to run. Returns true for one that is.
-    fn admit(&self, test: &Arc<Test>, choice: Choice) -> bool {
-        let Pipeline { options, recorder, .. } = self.pipeline;
-        let report = |status, reason| {
-            recorder.judged(TestResult::new(test.clone(), self.setup.checker, status, reason))
-        };
-        match (choice, options.action) {
-            (Choice::Run, Action::List) => report(Status::NotRun, None),
-            (Choice::Run, _) => return true,
-            (Choice::Skip(reason), Action::List) => report(Status::NotRun, Some(reason)),
-            (Choice::Skip(reason), _) => report(Status::Skipped, Some(reason)),
-            (Choice::Deferred, _) => recorder.outcome().deferred += 1,
-            (Choice::Unwanted, _) => {}
-        }
-        false
-    }
-
-    fn debug(&self, jobs: &[Job]) -> Result<()> {
-        let recorder = self.pipeline.recorder;
-        match jobs {
-            [] => Ok(()),
-            [job] => {
-                recorder.terminal.end();
-                run::debug(&self.setup, self.program.clone(), job.case, |note| recorder.note(note))?;
-                let reason = Some("ran under the debugger, with no verdict".into());
-                recorder.judged(TestResult::new(
-                    job.case.test.clone(),
-                    self.setup.checker,
-                    Status::NotRun,
-                    reason,
-                ));
-                Ok(())
-            }
-            _ => Err(Error::usage(format!("--debug runs one test, and {} match", jobs.len()))
-                .with_help(format!("give one test's id, such as {}", jobs[0].case.test.id))),
-        }
-    }
+/// Of two failures to build a main file's tests, the one that the user must mend is the one in that file.
+fn more_telling(suite: &Suite, first: Error, second: Error) -> Error {
+    let name = suite.only_file.as_ref().and_then(|file| file.file_name()?.to_str());
+    let names_it = first.detail.as_ref().zip(name).is_some_and(|(log, name)| log.contains(name));
+    if names_it && second.exit == Exit::BuildFailed { first } else { second }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
@@ -12,6 +13,8 @@ pub type Environment = BTreeMap<OsString, OsString>;
 #[derive(Clone, Debug)]
 pub struct Command {
     pub program: PathBuf,
+    /// What the program is told that it is called, if that is not its path.
+    pub name: Option<PathBuf>,
     pub args: Vec<OsString>,
     pub folder: Option<PathBuf>,
     pub env: Environment,
@@ -20,7 +23,12 @@ pub struct Command {
 impl Command {
     /// A command with our own environment.
     pub fn new(program: impl Into<PathBuf>) -> Self {
-        Self { program: program.into(), args: vec![], folder: None, env: std::env::vars_os().collect() }
+        let env = std::env::vars_os().collect();
+        Self { program: program.into(), name: None, args: vec![], folder: None, env }
+    }
+
+    pub fn named(self, name: PathBuf) -> Self {
+        Self { name: Some(name), ..self }
     }
 
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
@@ -50,11 +58,18 @@ impl Command {
     pub fn under(self, program: PathBuf, options: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         let args =
             options.into_iter().map(Into::into).chain([self.program.into()]).chain(self.args).collect();
-        Self { program, args, ..self }
+        Self { program, name: None, args, ..self }
     }
 
     pub(super) fn expression(&self) -> duct::Expression {
         let expression = duct::cmd(self.program.as_os_str(), &self.args).full_env(&self.env).unchecked();
+        let name = self.name.clone();
+        let expression = expression.before_spawn(move |process| {
+            if let Some(name) = &name {
+                process.arg0(name);
+            }
+            Ok(())
+        });
         self.folder.iter().fold(expression, |expression, folder| expression.dir(folder))
     }
 

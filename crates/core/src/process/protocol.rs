@@ -33,6 +33,8 @@ pub enum Order<'a> {
     Run(Entry),
     /// Look for leaks once more, with no shortcuts.
     Audit,
+    /// Wait for the threads that tests have left, finalize their garbage, and audit. No test may follow.
+    WindDown,
     /// Run the module destructors and exit.
     Finish,
     /// Hand over to the package's own runner or `main`.
@@ -48,6 +50,7 @@ impl Order<'_> {
             Self::Run(Entry { object, offset }) => format!("run\t{object}\t{offset}\n"),
             Self::Work => "work\n".into(),
             Self::Audit => "audit\n".into(),
+            Self::WindDown => "wind-down\n".into(),
             Self::Finish => "finish\n".into(),
             Self::RunOwnWay => "own\n".into(),
         };
@@ -65,6 +68,19 @@ pub struct Module {
     pub library: PathBuf,
 }
 
+/// The function in which unit-threaded wraps a test, with the attributes that it has found on that test.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wrapper {
+    pub offset: u64,
+    pub hidden: bool,
+    pub should_fail: bool,
+    pub serial: bool,
+    /// 0 unless the test is `@Flaky`.
+    pub tries: u32,
+    /// The full name of the type in `@ShouldFailWith`, or empty.
+    pub expected_exception: String,
+}
+
 /// One link of a chain of throwables.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Thrown {
@@ -79,12 +95,20 @@ pub enum Message {
     /// One `NAME=value` of the environment that dub gave the program.
     Variable(OsString),
     Launched {
+        pid: Pid,
         program: PathBuf,
         folder: PathBuf,
     },
     /// Our runtime is there; druntime has yet to start.
     Started,
     Module(Module),
+    /// `main` has called unit-threaded with this many arguments, its own name included. Its tests follow.
+    UnitThreaded {
+        arguments: usize,
+    },
+    Wrapper(Wrapper),
+    /// The test has computed with `real`.
+    UsedReal,
     /// Something that the checker cannot see in this process.
     Unchecked(String),
     /// Module constructors are done. `reports` counts what the tool has reported so far.
@@ -126,13 +150,23 @@ impl Message {
         let f = &mut fields;
         let message = match f.text()?.as_str() {
             "variable" => Self::Variable(f.path()?.into()),
-            "launched" => Self::Launched { program: f.path()?, folder: f.path()? },
+            "launched" => Self::Launched { pid: f.pid()?, program: f.path()?, folder: f.path()? },
             "started" => Self::Started,
             "working" => Self::Working,
             "module" => {
                 let (name, object, library, offset) = (f.text()?, f.number()?, f.path()?, f.number()?);
                 Self::Module(Module { name, entry: Entry { object, offset }, library })
             }
+            "unit-threaded" => Self::UnitThreaded { arguments: f.number()? },
+            "wrapper" => Self::Wrapper(Wrapper {
+                offset: f.number()?,
+                hidden: f.flag()?,
+                should_fail: f.flag()?,
+                serial: f.flag()?,
+                tries: f.number()?,
+                expected_exception: f.text()?,
+            }),
+            "used-real" => Self::UsedReal,
             "unchecked" => Self::Unchecked(f.text()?),
             "ready" => Self::Ready { forkable: f.flag()?, own_runner: f.flag()?, reports: f.number()? },
             "forked" => Self::Forked(f.pid()?),

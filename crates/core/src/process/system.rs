@@ -35,6 +35,11 @@ mod linux {
         let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
     }
 
+    /// A path that leads to the very file that a process runs, even if another has taken its name since.
+    pub fn executable_of(pid: Pid) -> std::path::PathBuf {
+        format!("/proc/{}/exe", pid.as_raw_pid()).into()
+    }
+
     /// Changes the name that `killall` and `pkill` go by.
     pub fn rename_process(name: &CStr) {
         let _ = rustix::thread::set_name(name);
@@ -77,6 +82,10 @@ mod elsewhere {
     pub fn disable_address_randomization() {}
 
     pub fn die_with_parent() {}
+
+    pub fn executable_of(_: Pid) -> std::path::PathBuf {
+        Default::default()
+    }
 
     pub fn rename_process(_: &std::ffi::CStr) {}
 

@@ -9,7 +9,7 @@ use crate::discover::Case;
 use crate::error::Result;
 use crate::outcome::{EMULATION_SKIP, Status, TestResult};
 use crate::process::Command;
-use crate::process::protocol::Order;
+use crate::process::protocol::{Order, Thrown};
 
 /// The same binary, with no checks, on each processor. Neither starts until it is needed.
 pub struct Emulation<'a> {
@@ -34,14 +34,23 @@ impl<'a> Emulation<'a> {
                 Recipe { command, program, engine, folder, streams, patience, forks_ahead: false },
             ))
         };
-        Ok(Some(Self { emulated: pool(emulated)?, native: pool(native)?, watch_limit }))
+        Ok(Some(Self {
+            emulated: pool(emulated)?,
+            native: pool(native.env("DUB_SANITIZE_WATCH_REAL", "1"))?,
+            watch_limit,
+        }))
     }
 
-    /// Skips a test that threw under the checker, if it passes natively and throws on the emulator alone.
-    pub fn reconsider(&self, case: &Case, result: &mut TestResult) -> Result<()> {
-        let passed = |seen: Observation| seen.ending == Ending::Returned && seen.thrown.is_empty();
-        if self.rerun(&self.native, case)?.is_some_and(passed)
-            && self.rerun(&self.emulated, case)?.is_some_and(|seen| seen.only_threw())
+    /// Skips a test that has `thrown` under the checker, if it computes with `real`, passes natively, and throws at
+    /// the same place on the emulator alone.
+    pub fn reconsider(&self, case: &Case, thrown: &Thrown, result: &mut TestResult) -> Result<()> {
+        let passed_with_real =
+            |seen: Observation| seen.ending == Ending::Returned && seen.thrown.is_empty() && seen.used_real;
+        let threw_alike = |seen: Observation| {
+            seen.only_threw() && (&seen.thrown[0].file, seen.thrown[0].line) == (&thrown.file, thrown.line)
+        };
+        if self.rerun(&self.native, case)?.is_some_and(passed_with_real)
+            && self.rerun(&self.emulated, case)?.is_some_and(threw_alike)
         {
             *result = TestResult::new(
                 case.test.clone(),

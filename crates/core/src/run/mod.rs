@@ -2,6 +2,7 @@
 
 mod debug;
 mod emulation;
+mod entries;
 mod judge;
 mod observation;
 mod pool;
@@ -14,6 +15,7 @@ mod whole;
 use std::time::Duration;
 
 pub use debug::debug;
+pub use entries::Attendance;
 pub use judge::Judge;
 pub use pool::Streams;
 pub use process::Startup;
@@ -26,6 +28,7 @@ use crate::outcome::TestResult;
 use crate::process::Command;
 use crate::process::protocol::Order;
 use crate::test::Test;
+use entries::Entries;
 use observation::{Ending, Observation};
 use pool::{Pool, Recipe};
 use process::{Process, Watch};
@@ -73,6 +76,7 @@ pub struct Run<'a> {
     judge: &'a Judge,
     observer: &'a dyn Observer,
     pool: Pool<'a>,
+    entries: Entries,
 }
 
 impl<'a> Run<'a> {
@@ -88,8 +92,9 @@ impl<'a> Run<'a> {
         let launch = setup.launch(program.clone(), Destination::Folder(&folder))?;
         launch.notes.iter().for_each(|note| observer.note(note));
         let patience = (streams == Streams::Captured).then(|| patience(&setup, scheduling));
+        let entries = Entries(folder.join("entries"));
         let recipe = Recipe {
-            command: launch.command,
+            command: launch.command.env(entries::VARIABLE, &entries.0),
             forks_ahead: scheduling.isolate,
             program: program.program.clone(),
             engine,
@@ -97,7 +102,8 @@ impl<'a> Run<'a> {
             streams,
             patience,
         };
-        Ok(Self { setup, program, scheduling, streams, judge, observer, pool: Pool::new(setup.host, recipe) })
+        let pool = Pool::new(setup.host, recipe);
+        Ok(Self { setup, program, scheduling, streams, judge, observer, pool, entries })
     }
 
     /// Starts the binary and lets the module constructors run.

@@ -19,6 +19,8 @@ pub struct Observation {
     pub breakdown: Option<String>,
     pub output: String,
     pub duration: Duration,
+    /// Whether it computed with `real`. Only a run that asks is told.
+    pub used_real: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

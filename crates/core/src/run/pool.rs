@@ -114,8 +114,7 @@ impl<'a> Pool<'a> {
         let process = seat.as_mut().expect("the caller has filled the seat");
         let (pid, engine, counted) = (process.handle.group().pid(), self.recipe.engine, process.reports);
         let (mut seen, children) = process.watch(&self.recipe.program, watch)?;
-        let startup =
-            Startup { modules: std::mem::take(&mut process.startup.modules), ..process.startup.clone() };
+        let startup = process.startup.take();
         let counted = process.reports.saturating_sub(counted);
         let status =
             seat.take_if(|_| seen.ending != Ending::Returned).map(|dead| self.end(dead)).transpose()?;

@@ -9,7 +9,7 @@ use super::observation::{Ending, Observation};
 use crate::capture::Capture;
 use crate::error::Result;
 use crate::finding::{CodeAddress, Frame};
-use crate::process::protocol::{Message, Module};
+use crate::process::protocol::{Message, Module, Wrapper};
 use crate::process::{Child, Event, Group, Port};
 
 /// How long a test that has run out of time gets to say where it is.
@@ -38,6 +38,17 @@ pub struct Startup {
     pub unchecked: Vec<String>,
     pub forkable: bool,
     pub replaces_runner: bool,
+    /// How many arguments `main` gave unit-threaded, if it has called it.
+    pub unit_threaded_arguments: Option<usize>,
+    pub wrappers: Vec<Wrapper>,
+}
+
+impl Startup {
+    /// A copy that takes the long lists with it.
+    pub fn take(&mut self) -> Self {
+        let (modules, wrappers) = (std::mem::take(&mut self.modules), std::mem::take(&mut self.wrappers));
+        Self { modules, wrappers, ..self.clone() }
+    }
 }
 
 pub type Stream<'a> = &'a dyn Fn(&[u8]);
@@ -92,6 +103,9 @@ impl Process<'_> {
             match message {
                 Message::Started => self.startup.answered = true,
                 Message::Module(module) => self.startup.modules.push(module),
+                Message::UnitThreaded { arguments } => self.startup.unit_threaded_arguments = Some(arguments),
+                Message::Wrapper(wrapper) => self.startup.wrappers.push(wrapper),
+                Message::UsedReal => seen.used_real = true,
                 Message::Unchecked(what) => self.startup.unchecked.push(what),
                 Message::Threw(thrown) => seen.thrown.push(thrown),
                 Message::Signal(signal) => (seen.ending, seen.frames) = (Ending::Signalled(signal), vec![]),

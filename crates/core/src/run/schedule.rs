@@ -3,6 +3,9 @@
 //! A worker takes one module at a time and runs its tests in order, so one worker is exactly `dub test`.
 //! It is retired after any finding, crash or timeout, since each tool reports a defect only once in a
 //! process. Isolation is the same loop, retiring it after every test.
+//!
+//! Unless its test has failed already, a worker is wound down before it goes: it waits for its threads, runs
+//! finalizers and looks for leaks, as the one process of `dub test` would at its end.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{PoisonError, RwLock};
@@ -38,7 +41,6 @@ struct Seat<'a> {
 
 struct Scheduler<'r, 'a> {
     run: &'r Run<'a>,
-    runner: Runner,
     emulation: Option<Emulation<'a>>,
     /// Held for writing by a test that must run alone.
     company: RwLock<()>,
@@ -56,14 +58,8 @@ impl Run<'_> {
         let workers = self.scheduling.jobs.unwrap_or(if independent { cores } else { 1 });
         let judged = (0..jobs.last().map_or(0, |job| job.position + 1)).map(|_| false.into()).collect();
         let emulation = Emulation::of(self)?;
-        let scheduler = Scheduler {
-            run: self,
-            runner,
-            emulation,
-            company: RwLock::new(()),
-            judged,
-            broken: false.into(),
-        };
+        let scheduler =
+            Scheduler { run: self, emulation, company: RwLock::new(()), judged, broken: false.into() };
 
         let mut survivor = None;
         for round in 0..=self.scheduling.extra_rounds {
@@ -75,8 +71,6 @@ impl Run<'_> {
             if let Some(seed) = self.scheduling.shuffle {
                 fastrand::Rng::with_seed(seed.wrapping_add(round.into())).shuffle(&mut pending);
             }
-            // A test need not be fit to run twice in one process.
-            self.pool.retire(&mut survivor)?;
             survivor = scheduler.round(&pending, workers, round == self.scheduling.extra_rounds);
         }
         for job in jobs.iter().filter(|job| scheduler.is_pending(job)) {
@@ -99,20 +93,22 @@ impl Run<'_> {
 }
 
 impl<'a> Scheduler<'_, 'a> {
-    /// Returns one worker that is still alive, if any is.
+    /// The last round leaves one worker, if it can, to run the module destructors. Any other round leaves none,
+    /// since a test need not be fit to run twice in one process.
     fn round(&self, jobs: &[Job], workers: usize, is_last: bool) -> Option<Process<'a>> {
         let scheduling = self.run.scheduling;
         let by_module = !scheduling.isolate && scheduling.shuffle.is_none();
         let batches: Vec<&[Job]> =
             jobs.chunk_by(|a, b| by_module && a.case.test.module == b.case.test.module).collect();
         let next = AtomicUsize::new(0);
-        let work = |_| {
+        let work = |number: usize| {
             let mut seat = Seat::default();
             let mine = std::iter::from_fn(|| batches.get(next.fetch_add(1, Relaxed)).copied()).flatten();
             let done = mine
                 .take_while(|_| !self.must_stop())
                 .try_for_each(|job| self.run_job(&mut seat, job, is_last));
-            if let Err(error) = done.and_then(|()| self.audit(&mut seat)) {
+            let last_order = if is_last && number == 0 { Order::Audit } else { Order::WindDown };
+            if let Err(error) = done.and_then(|()| self.conclude(&mut seat, last_order)) {
                 self.broken.store(true, Relaxed);
                 self.run.observer.error(error);
             }
@@ -125,27 +121,33 @@ impl<'a> Scheduler<'_, 'a> {
         let (run, test) = (self.run, &job.case.test);
         let has_history = job.position == 0 || seat.worker.is_some() && seat.history == Some(job.position);
         seat.history = has_history.then_some(job.position + 1);
-        let marks = Some(&test.marks).filter(|_| self.runner == Runner::UnitThreaded);
-        let expected = marks.and_then(|marks| marks.should_fail.as_ref());
+        let expected = test.marks.should_fail.as_ref();
 
         let mut seen = self.attempt(seat, job)?;
         // Not a retry of ours: the test's own runner allows it this many tries.
-        for _ in 1..marks.and_then(|marks| marks.flaky_tries).unwrap_or(1) {
+        for _ in 1..test.marks.flaky_tries.unwrap_or(1) {
             if seen.only_threw() && expected.is_none() {
                 seen = self.attempt(seat, job)?;
             }
         }
         judge::breakdown(run.judge.checker, &seen).into_iter().for_each(|error| run.observer.error(error));
-        let only_threw = seen.only_threw();
+        let thrown = seen.only_threw().then(|| seen.thrown[0].clone());
+        // A tool would not report such a defect again. Leaks that do not count leave the worker fit, so accepting
+        // one costs later tests no state.
+        let is_spent = seen.findings.iter().any(|finding| finding.category != Category::Leak);
+        let output = if run.scheduling.isolate { seen.output.clone() } else { String::new() };
         let mut result = run.judge.verdict(test, seen, expected);
-        // Leaks that do not count leave the worker fit, so accepting one costs later tests no state.
-        if !result.findings.is_empty() {
+        if !result.findings.is_empty() || result.status.is_failure() && (is_spent || run.scheduling.isolate) {
             run.pool.retire(&mut seat.worker)?;
+        } else if run.scheduling.isolate {
+            self.in_company(job, || self.wind_down_after(seat, &mut result, output))?;
+        } else if is_spent {
+            self.conclude(seat, Order::WindDown)?;
         }
-        if let Some(emulation) =
-            self.emulation.as_ref().filter(|_| only_threw && result.status == Status::Failed)
+        if let (Some(emulation), Some(thrown), Status::Failed) = (&self.emulation, thrown, result.status)
+            && expected.is_none()
         {
-            self.in_company(job, || emulation.reconsider(job.case, &mut result))?;
+            self.in_company(job, || emulation.reconsider(job.case, &thrown, &mut result))?;
         }
         let unexplained = result.findings.iter().all(|finding| finding.category == Category::Crash);
         if let Some(reason) =
@@ -164,17 +166,9 @@ impl<'a> Scheduler<'_, 'a> {
 
     fn attempt(&self, seat: &mut Seat<'a>, job: &Job) -> Result<Observation> {
         let (run, pool) = (self.run, &self.run.pool);
-        let mut attempt = || {
-            let order = Order::Run(job.case.entry);
-            let seen =
-                run.watch_test(&job.case.test, 1, |watch| pool.perform(&mut seat.worker, order, watch))?;
-            if run.scheduling.isolate
-                || seen.findings.iter().any(|finding| finding.category != Category::Leak)
-            {
-                pool.retire(&mut seat.worker)?;
-            }
-            Ok(seen)
-        };
+        let order = Order::Run(job.case.entry);
+        let mut attempt =
+            || run.watch_test(&job.case.test, 1, |watch| pool.perform(&mut seat.worker, order, watch));
         // No worker could start: constructors that bind a port or lock a file succeed only one at a time.
         self.in_company(job, &mut attempt)
             .or_else(|error| if self.must_stop() { Err(error) } else { self.alone(attempt) })
@@ -193,14 +187,35 @@ impl<'a> Scheduler<'_, 'a> {
         work()
     }
 
-    /// Looks for leaks that no single test could be charged with.
-    fn audit(&self, seat: &mut Seat<'a>) -> Result<()> {
+    /// Winds down a worker that has run one test, which is then to blame for whatever goes wrong. `output` is
+    /// what that test printed.
+    fn wind_down_after(&self, seat: &mut Seat<'a>, result: &mut TestResult, output: String) -> Result<()> {
+        let run = self.run;
         if seat.worker.is_none() {
             return Ok(());
         }
-        let seen =
-            self.run.watch_step(|watch| self.run.pool.perform(&mut seat.worker, Order::Audit, watch))?;
-        if !seen.findings.is_empty() {
+        let mut seen = run.watch_step(|watch| run.pool.perform(&mut seat.worker, Order::WindDown, watch))?;
+        run.pool.retire(&mut seat.worker)?;
+        judge::breakdown(run.judge.checker, &seen).into_iter().for_each(|error| run.observer.error(error));
+        (seen.output, seen.duration) = (output + &seen.output, result.duration + seen.duration);
+        let mut late = run.judge.verdict(&result.test, seen, None);
+        if late.status != Status::Passed {
+            let when = "\nthis came after the test had returned, in a finalizer or while a thread that it left was running";
+            if let Some(reason) = late.reason.as_mut().filter(|_| late.findings.is_empty()) {
+                reason.push_str(when);
+            }
+            *result = late;
+        }
+        Ok(())
+    }
+
+    /// Gives a worker its last `order`. What that finds, no single test can be charged with.
+    fn conclude(&self, seat: &mut Seat<'a>, order: Order) -> Result<()> {
+        if seat.worker.is_none() {
+            return Ok(());
+        }
+        let seen = self.run.watch_step(|watch| self.run.pool.perform(&mut seat.worker, order, watch))?;
+        if matches!(order, Order::WindDown) {
             self.run.pool.retire(&mut seat.worker)?;
         }
         self.run.account_for(

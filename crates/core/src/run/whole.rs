@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::observation::{Ending, Observation};
-use super::{Run, Startup, judge};
-use crate::discover::Namer;
+use super::{Attendance, Run, Startup, judge};
+use crate::discover::{Namer, TestFunction};
 use crate::error::Result;
 use crate::exit::Exit;
 use crate::outcome::{Status, TestResult};
@@ -15,6 +15,15 @@ use crate::process::protocol::Order;
 use crate::test::Test;
 
 impl Run<'_> {
+    /// Has the runtime record which of `tests` are entered, from the binary's start or from `own_way` on.
+    pub fn take_attendance(&self, tests: &[TestFunction]) -> Result<()> {
+        self.entries.list(tests)
+    }
+
+    pub fn attendance(&self) -> Result<Attendance> {
+        self.entries.attendance()
+    }
+
     /// Hands a started binary over to its own runner or `main`, as the test `whole`, which stands for
     /// `count` tests. Returns the exit that a shell would have seen.
     pub fn own_way(&self, whole: &Arc<Test>, count: usize, namer: Namer) -> Result<Exit> {
@@ -30,10 +39,16 @@ impl Run<'_> {
         self.charge(whole, seen, namer)
     }
 
-    /// Like `start`, for a binary whose `main` is C's, and need not call druntime's test runner. If it
-    /// does not, it runs to its end as the test `whole`.
-    pub fn start_c_main(&self, whole: &Arc<Test>, namer: Namer) -> Result<ControlFlow<Exit, Startup>> {
-        let (startup, seen) = self.watch_test(whole, 1, |watch| self.pool.start(watch))?;
+    /// Like `start`, for a binary whose `main` runs before our runtime is in control, and may never give it
+    /// control. It then runs to its end as the test `whole`, which stands for `count` tests.
+    pub fn start_through_main(
+        &self,
+        whole: &Arc<Test>,
+        count: usize,
+        namer: Namer,
+    ) -> Result<ControlFlow<Exit, Startup>> {
+        let count = count.try_into().unwrap_or(u32::MAX);
+        let (startup, seen) = self.watch_test(whole, count, |watch| self.pool.start(watch))?;
         if startup.answered && seen.ending != Ending::Returned {
             return self.charge(whole, seen, namer).map(ControlFlow::Break);
         }

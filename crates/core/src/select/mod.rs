@@ -14,7 +14,7 @@ pub use partition::Partition;
 
 use crate::changed::Unreached;
 use crate::checker::Checker;
-use crate::discover::{Case, Runner};
+use crate::discover::Case;
 use crate::test::{Test, TestId};
 use partition::Dealer;
 
@@ -28,8 +28,6 @@ pub struct Selection {
     pub marked: bool,
     pub rerun_failed: bool,
     pub partition: Option<Partition>,
-    /// The modules that `--changed` leaves out.
-    pub unreached: Unreached,
 }
 
 impl Selection {
@@ -48,6 +46,19 @@ pub enum Choice {
     Unwanted,
     /// Left to another run. A run with only these has nothing to do, which is fine.
     Deferred,
+    /// Like `Deferred`, for a test that would have been skipped.
+    SkipDeferred,
+    /// Like `Deferred`, for a test that has passed, and that the change does not reach.
+    Unaffected,
+}
+
+/// What earlier runs have shown about a suite.
+#[derive(Clone, Copy)]
+pub struct Earlier<'a> {
+    /// `None` where there is no record of a run.
+    pub history: Option<&'a History>,
+    /// `None` unless `--changed` can leave tests out.
+    pub unreached: Option<&'a Unreached>,
 }
 
 /// Chooses from each suite in turn, under one checker.
@@ -83,34 +94,50 @@ impl<'a> Selector<'a> {
         }
     }
 
-    /// `history` is `None` where there is no record of an earlier run.
-    pub fn choose(&mut self, tests: &[&Test], runner: Runner, history: Option<&History>) -> Vec<Choice> {
-        let ours = self.dealer.as_mut().map(|dealer| dealer.deal(tests, self.isolated));
-        let owed = history.filter(|_| self.selection.rerun_failed).map(|history| history.owed(tests));
-        let is_deferred = |index: usize| {
-            [&ours, &owed].into_iter().flatten().any(|wanted| !wanted[index])
-                || self.selection.unreached.contains(tests[index], self.root)
+    pub fn choose(&mut self, cases: &[Case], earlier: Earlier) -> Vec<Choice> {
+        let tests: Vec<&Test> = cases.iter().map(|case| &*case.test).collect();
+        let ours = self.dealer.as_mut().map(|dealer| dealer.deal(&tests, self.isolated));
+        let owed =
+            earlier.history.filter(|_| self.selection.rerun_failed).map(|history| history.owed(&tests));
+        let choose = |(index, case): (usize, &Case)| {
+            let is_anothers = ours.as_ref().is_some_and(|ours| !ours[index]);
+            let unreached =
+                earlier.unreached.filter(|it| it.contains(&case.test, case.is_instance, self.root));
+            match self.judge(&case.test) {
+                Choice::Skip(_) if is_anothers || owed.is_some() || unreached.is_some() => {
+                    Choice::SkipDeferred
+                }
+                Choice::Run if unreached.is_some_and(|it| it.has_passed(&case.test)) => Choice::Unaffected,
+                Choice::Run if is_anothers || owed.as_ref().is_some_and(|owed| !owed[index]) => {
+                    Choice::Deferred
+                }
+                choice => choice,
+            }
         };
-        let choose = |(index, test): (usize, &&Test)| match self.judge(test, runner) {
-            Choice::Run | Choice::Skip(_) if is_deferred(index) => Choice::Deferred,
-            choice => choice,
-        };
-        tests.iter().enumerate().map(choose).collect()
+        cases.iter().enumerate().map(choose).collect()
     }
 
-    /// For a suite that can only run whole, as the test `whole`: it runs if any of its `tests` is wanted.
-    pub fn choose_whole(&mut self, whole: &Test, tests: &[&Test], history: Option<&History>) -> Choice {
+    /// For a suite that can only run whole, as the test `whole`: it runs if any of its `cases` is wanted.
+    pub fn choose_whole(&mut self, whole: &Test, cases: &[Case], earlier: Earlier) -> Choice {
         let is_ours = self.dealer.as_mut().is_none_or(|dealer| dealer.deal(&[whole], false)[0]);
-        let is_owed =
-            history.filter(|_| self.selection.rerun_failed).is_none_or(|history| history.owed(&[whole])[0]);
-        match tests.iter().chain([&whole]).any(|test| self.judge(test, Runner::Own) == Choice::Run) {
-            true if is_ours && is_owed => Choice::Run,
-            true => Choice::Deferred,
-            false => Choice::Unwanted,
+        let history = earlier.history.filter(|_| self.selection.rerun_failed);
+        let is_owed = history.is_none_or(|history| history.owed(&[whole])[0]);
+        let mut tests = cases.iter().map(|case| &*case.test).chain([whole]);
+        if !tests.any(|test| self.judge(test) == Choice::Run) {
+            Choice::Unwanted
+        } else if earlier
+            .unreached
+            .is_some_and(|it| it.contains(whole, true, self.root) && it.has_passed(whole))
+        {
+            Choice::Unaffected
+        } else if is_ours && is_owed {
+            Choice::Run
+        } else {
+            Choice::Deferred
         }
     }
 
-    fn judge(&self, test: &Test, runner: Runner) -> Choice {
+    fn judge(&self, test: &Test) -> Choice {
         let (selection, marks) = (self.selection, &test.marks);
         let any = |filters: &[Filter]| filters.iter().any(|filter| filter.matches(test, self.root));
         let has = |kinds: &[String], name: &str| kinds.is_empty() || kinds.iter().any(|kind| kind == name);
@@ -128,7 +155,7 @@ impl<'a> Selector<'a> {
             Choice::Skip(format!("skipped in {}", crate::config::FILE_NAME))
         } else if is_checked && marks.no_sanitize.as_ref().is_some_and(|kinds| has(kinds, name)) {
             Choice::Skip("marked @noSanitize".into())
-        } else if runner == Runner::UnitThreaded && marks.hidden && !is_named {
+        } else if marks.hidden && !is_named {
             Choice::Skip("marked @HiddenTest".into())
         } else {
             Choice::Run

@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::lexer::{Kind, Tokens};
+use super::lexer::Tokens;
 use super::literal;
-use crate::test::{ExpectedFailure, Marks};
+use crate::test::Marks;
 
 /// Constants can double one another, so a string longer than this is not worked out.
 const LONGEST_TEXT: usize = 4096;
-/// unit-threaded's `Flaky.defaultRetries`.
-const DEFAULT_TRIES: u32 = 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Attribute {
@@ -19,9 +17,6 @@ pub(super) enum Attribute {
     Serial,
     NoSanitize(Vec<String>),
     Sanitize(Vec<String>),
-    Hidden,
-    ShouldFail(ExpectedFailure),
-    Flaky(u32),
 }
 
 impl Attribute {
@@ -33,9 +28,6 @@ impl Attribute {
             Self::Serial => marks.serial = true,
             Self::NoSanitize(checkers) => add_checkers(&mut marks.no_sanitize, checkers),
             Self::Sanitize(checkers) => add_checkers(&mut marks.sanitize, checkers),
-            Self::Hidden => marks.hidden = true,
-            Self::ShouldFail(failure) => marks.should_fail = Some(failure),
-            Self::Flaky(tries) => marks.flaky_tries = Some(tries),
         }
     }
 }
@@ -110,13 +102,6 @@ impl<'a> Evaluator<'a> {
             "Serial" | "SingleThreaded" => Attribute::Serial,
             "noSanitize" => Attribute::NoSanitize(checkers()),
             "sanitize" => Attribute::Sanitize(checkers()),
-            "HiddenTest" => Attribute::Hidden,
-            "ShouldFail" => Attribute::ShouldFail(ExpectedFailure::Any),
-            "ShouldFailWith" => Attribute::ShouldFail(ExpectedFailure::With(call.type_argument?.to_owned())),
-            "Flaky" => {
-                let tries = first.and_then(|range| self.tokens.at(range.start).replace('_', "").parse().ok());
-                Attribute::Flaky(tries.unwrap_or(DEFAULT_TRIES))
-            }
             name => self.constants.get(name)?.clone()?,
         })
     }
@@ -139,19 +124,15 @@ impl<'a> Evaluator<'a> {
     fn call(&self, start: usize) -> Option<Call<'a>> {
         let tokens = self.tokens;
         let (mut path, mut end) = tokens.dotted_name(start + usize::from(tokens.at(start) == "."));
-        let (name, mut type_argument, mut arguments) = (path.pop()?, None, vec![]);
+        let (name, mut arguments) = (path.pop()?, vec![]);
         if tokens.at(end) == "!" {
-            type_argument = match tokens.is(end + 1, Kind::Word) {
-                true => Some(tokens.at(end + 1)),
-                false => tokens.dotted_name(end + 2).0.pop(),
-            };
             end = tokens.after(end + 1);
         }
         if tokens.at(end) == "(" {
             arguments = self.split(end + 1..tokens.after(end) - 1, ",");
             end = tokens.after(end);
         }
-        Some(Call { name, type_argument, arguments, end })
+        Some(Call { name, arguments, end })
     }
 
     /// The non-empty stretches of `range` between the `separator`s that are outside brackets.
@@ -173,7 +154,6 @@ impl<'a> Evaluator<'a> {
 /// `some.name!Type(arguments)`, in which all but the name is optional.
 struct Call<'a> {
     name: &'a str,
-    type_argument: Option<&'a str>,
     arguments: Vec<Range<usize>>,
     end: usize,
 }

@@ -9,7 +9,7 @@ use super::literal;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Imports {
     pub modules: BTreeSet<String>,
-    /// There may be more: the file mixes in a computed string, or has a string import.
+    /// There may be more: the file mixes in a computed string, has a string import, or looks code up by its name.
     pub in_doubt: bool,
 }
 
@@ -28,6 +28,8 @@ pub(super) fn find(tokens: &Tokens) -> Imports {
             ("import", "(") => imports.in_doubt = true,
             ("import", _) => imports.modules.extend(import_list(tokens, index + 1)),
             ("mixin", "(") => imports.in_doubt |= !is_plain_text(tokens, index + 1),
+            (".", "factory") | ("ModuleInfo" | "dlsym", _) | ("mangle", ",") => imports.in_doubt = true,
+            ("ClassInfo" | "TypeInfo_Class", ".") => imports.in_doubt |= tokens.at(index + 2) == "find",
             // druntime's `imported!"std.stdio"`.
             ("imported", "!") => {
                 let argument = index + 2 + usize::from(tokens.at(index + 2) == "(");
@@ -65,15 +67,37 @@ fn is_plain_text(tokens: &Tokens, open: usize) -> bool {
         && (tokens.at(open + 1) == "q{" || literal::value(tokens, open + 1).is_some_and(harmless))
 }
 
+/// Whether the file has a module constructor, or defines something under a name that is not D's.
 pub(super) fn acts_without_import(tokens: &Tokens) -> bool {
-    let mut foreign_linkage = false;
     (0..tokens.len()).any(|index| match [0, 1, 2].map(|ahead| tokens.at(index + ahead)) {
-        ["static", "this", _] | ["static", "~", "this"] | ["pragma", "(", "mangle"] => true,
-        ["{" | ":", ..] => foreign_linkage,
-        [word @ "extern", "(", _] | [word @ ";", ..] => {
-            foreign_linkage = word == "extern";
-            false
-        }
+        ["static", "this", _] | ["static", "~", "this"] => true,
+        ["pragma", "(", "mangle" | "crt_constructor" | "crt_destructor"] => true,
+        ["extern", "(", _] => !only_declares_a_function(tokens, tokens.after(index + 1)),
         _ => false,
+    })
+}
+
+/// Whether the declaration at `index` has parameters, and ends with neither a body nor a value.
+fn only_declares_a_function(tokens: &Tokens, mut index: usize) -> bool {
+    let mut has_parameters = false;
+    while !matches!(tokens.at(index), ";" | "{" | ":" | "=" | "") {
+        // `const(char)* name;` and `void function() name;` are variables.
+        has_parameters = tokens.at(index) == "(" || has_parameters && is_function_attribute(tokens, index);
+        index = tokens.after(index);
+    }
+    tokens.at(index) == ";" && has_parameters
+}
+
+fn is_function_attribute(tokens: &Tokens, index: usize) -> bool {
+    matches!(tokens.at(index), "@" | "nothrow" | "pure") || tokens.at(index - 1) == "@"
+}
+
+/// Whether the file mentions a linkage or a mangled name anywhere, be it in a string that another mixes in.
+pub(super) fn has_foreign_linkage(tokens: &Tokens) -> bool {
+    (0..tokens.len()).any(|index| {
+        let is_named = |word| {
+            tokens.at(index) == word || tokens.is(index, Kind::String) && tokens.at(index).contains(word)
+        };
+        ["extern", "mangle", "crt_constructor"].into_iter().any(is_named)
     })
 }

@@ -22,6 +22,8 @@ pub struct Source {
     module_name: Option<String>,
     imports: Imports,
     acts_without_import: bool,
+    has_foreign_linkage: bool,
+    has_mixins: bool,
     has_main: bool,
     /// In order of line, then column.
     unittests: Vec<Unittest>,
@@ -38,6 +40,8 @@ impl Source {
             module_name: imports::module_name(&tokens),
             imports: imports::find(&tokens),
             acts_without_import: imports::acts_without_import(&tokens),
+            has_foreign_linkage: imports::has_foreign_linkage(&tokens),
+            has_mixins: (0..tokens.len()).any(|index| tokens.at(index) == "mixin"),
             has_main: (0..tokens.len())
                 .any(|index| [tokens.at(index), tokens.at(index + 1)] == ["main", "("]),
             unittests: unittests::find(&tokens),
@@ -66,6 +70,15 @@ impl Source {
     /// From the `module` declaration. A file without one is named by its stem.
     pub fn module_name(&self) -> Option<&str> {
         self.module_name.as_deref()
+    }
+
+    /// Whether it speaks of a linkage other than D's, if only in a template or a string.
+    pub fn has_foreign_linkage(&self) -> bool {
+        self.has_foreign_linkage
+    }
+
+    pub fn has_mixins(&self) -> bool {
+        self.has_mixins
     }
 
     pub fn has_main(&self) -> bool {

@@ -1,7 +1,6 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::test::ExpectedFailure;
 use crate::testing::seeded;
 
 fn marks(text: &str) -> Vec<Marks> {
@@ -53,15 +52,9 @@ fn markers_are_recognised_by_name() {
     );
     let list = |names: &[&str]| Some(names.iter().map(|name| name.to_string()).collect());
     let serial = Marks { serial: true, ..Marks::default() };
-    let range_error = Some(ExpectedFailure::With("RangeError".into()));
     let expected = [
-        Marks {
-            hidden: true,
-            should_fail: Some(ExpectedFailure::Any),
-            flaky_tries: Some(10),
-            ..serial.clone()
-        },
-        Marks { should_fail: range_error, flaky_tries: Some(3), ..serial },
+        serial.clone(),
+        serial,
         Marks { no_sanitize: list(&["address", "thread"]), sanitize: list(&[]), ..Marks::default() },
         Marks { no_sanitize: list(&["thread"]), sanitize: list(&["?"]), ..Marks::default() },
     ];
@@ -142,6 +135,9 @@ fn constructors_and_foreign_definitions_act_without_an_import() {
     for (text, acts) in [
         ("shared static this() {}", true),
         ("extern (C) int f() { return 1; }", true),
+        ("extern (C) __gshared int size = 4;", true),
+        ("extern (C) __gshared const(char)* name;", true),
+        ("extern (C) int f() @nogc nothrow;", false),
         ("extern (C) int f(); int g() { return f(); }", false),
     ] {
         assert_eq!(Source::parse(text).acts_without_import(), acts, "{text}");

@@ -92,6 +92,35 @@ impl Compiler {
         format!("{}{flag}", self.choose("-L", "-Wl,", "-L"))
     }
 
+    /// Like `linker_flag`, for a flag that holds a path, in which `-Wl` would take a comma for a separator.
+    pub fn linker_argument(&self, flag: &str) -> Vec<String> {
+        match self.family {
+            Family::Gdc => vec!["-Xlinker".into(), flag.into()],
+            _ => vec![self.linker_flag(flag)],
+        }
+    }
+
+    /// Has the compiler write the names of the files that it reads into `list`.
+    pub fn dependency_flags(&self, list: &Path) -> Vec<String> {
+        match self.family {
+            Family::Gdc => ["-MD", "-MP", "-MF", &list.to_string_lossy()].map(Into::into).into(),
+            _ => vec![format!("-makedeps={}", list.display())],
+        }
+    }
+
+    /// Fails for a C library other than glibc, on whose internals our runtime and the checkers rely.
+    pub fn check_c_library(&self, host: &Host) -> Result<()> {
+        let source = "version (CRuntime_Musl) pragma(msg, `C library: musl`);";
+        let is_musl = host.cache.remember(Key::of(("musl", self.identity)), || {
+            Ok(self.analyse(host, source, "-g")?.is_some_and(|said| said.contains("C library: musl")))
+        })?;
+        if is_musl {
+            return Err(Error::unavailable(format!("{self} builds for musl, which is not supported"))
+                .with_help("run the checks on a system with glibc, such as a Debian container"));
+        }
+        Ok(())
+    }
+
     pub fn output_flag(&self, path: &Path) -> String {
         format!("{}{}", self.choose("-of=", "-o", "-of="), path.display())
     }
@@ -136,7 +165,9 @@ impl fmt::Display for Compiler {
 }
 
 fn files_that_define(compiler: &Path, real: &Path) -> Vec<Stamp> {
-    let folders = [real.with_file_name(""), real.with_file_name("../etc"), "/etc".into()];
+    let home = env::home_dir().unwrap_or_default();
+    let near = ["", "../etc", "../etc/ldc"].map(|folder| real.with_file_name(folder));
+    let folders = [&near[..], &[home.join(".ldc"), home, "/etc".into(), "/etc/ldc".into()]].concat();
     let settings = folders.iter().flat_map(|folder| ["ldc2.conf", "dmd.conf"].map(|name| folder.join(name)));
     // Since LDC 1.42, `ldc2.conf` may be a folder of files.
     let settings = settings.flat_map(|path| {
@@ -146,9 +177,10 @@ fn files_that_define(compiler: &Path, real: &Path) -> Vec<Stamp> {
         parts.into_iter().chain([path])
     });
     let linker = which::which(env::var_os("CC").unwrap_or("cc".into())).ok();
+    // Only the files that exist are named, so that users with different homes agree on a compiler.
     [compiler.to_owned(), real.with_file_name("ldc2")]
         .into_iter()
-        .chain(settings)
+        .chain(settings.filter(|path| path.exists()))
         .chain(linker)
         .map(Stamp::of)
         .collect()

@@ -1,4 +1,4 @@
-//! The dub program, and the one setting of its that we need before we call it.
+//! The dub program, and the few settings of its that we need before we call it.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -49,42 +49,37 @@ impl Dub {
         Ok(if output.status.success() { Ok(output.stdout) } else { Err(output.text()) })
     }
 
-    /// The folders in which dub looks for `settings.json` and `packages/`, weakest first.
-    fn settings_folders(&self) -> Vec<PathBuf> {
-        let variable = |name| env::var_os(name).map(PathBuf::from);
-        let users = variable("DUB_HOME")
-            .or_else(|| Some(variable("DPATH")?.join("dub")))
-            .or_else(|| Some(variable("HOME")?.join(".dub")));
-        let shared = ["/var/lib/dub".into(), self.folder().join("../etc/dub"), "/etc/dub".into()];
-        shared.into_iter().chain(users).collect()
+    /// The folder that the environment names as dub's home, which no setting overrides.
+    fn home_from_environment() -> Option<PathBuf> {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        variable("DUB_HOME").or_else(|| Some(variable("DPATH")?.join("dub")))
+    }
+
+    /// dub's home, once the settings `files` that it has read so far have had their say.
+    fn home(files: &[PathBuf]) -> Option<PathBuf> {
+        let configured =
+            || last_setting(files, "dubHome").map(|folder| with_variables_expanded(&folder).into());
+        Self::home_from_environment().or_else(configured).or_else(|| Some(env::home_dir()?.join(".dub")))
     }
 
     /// The lists that `dub add-local` and `dub add-path` write.
-    pub fn registers(&self) -> Vec<PathBuf> {
-        self.settings_folders()
-            .into_iter()
-            .map(|folder| folder.join("packages/local-packages.json"))
-            .collect()
+    pub fn registers(&self, root: &Path) -> Vec<PathBuf> {
+        let folders = ["/var/lib/dub".into(), root.join(".dub")].into_iter();
+        let folders = folders.chain(Self::home(&self.settings_files(root)));
+        folders.map(|folder| folder.join("packages/local-packages.json")).collect()
     }
 
     /// Every file that may hold settings for the package at `root`, weakest first.
     pub fn settings_files(&self, root: &Path) -> Vec<PathBuf> {
-        let general = self.settings_folders().into_iter().map(|folder| folder.join("settings.json"));
-        general.chain([root.join("dub.settings.json")]).collect()
+        let shared = ["/var/lib/dub".into(), self.folder().join("../etc/dub"), "/etc/dub".into()];
+        let mut files = Vec::from(shared.map(|folder: PathBuf| folder.join("settings.json")));
+        files.extend(Self::home(&files).map(|folder| folder.join("settings.json")));
+        files.push(root.join("dub.settings.json"));
+        files
     }
 
     pub(super) fn default_compiler(&self, root: &Path) -> Option<PathBuf> {
-        let setting = |file: &PathBuf| {
-            let text = std::fs::read_to_string(file).ok()?;
-            let settings =
-                jsonc_parser::parse_to_value(text.trim_start_matches('\u{feff}'), &Default::default());
-            let jsonc_parser::JsonValue::Object(settings) = settings.ok()?? else { return None };
-            settings
-                .get_string("defaultCompiler")
-                .map(|name| name.to_string())
-                .filter(|name| !name.is_empty())
-        };
-        let name = self.settings_files(root).iter().rev().find_map(setting)?;
+        let name = last_setting(&self.settings_files(root), "defaultCompiler")?;
         Some(match (name.strip_prefix("$DUB_BINARY_PATH/"), name.strip_prefix("~/")) {
             (Some(rest), _) => self.folder().join(rest),
             (_, Some(rest)) => env::home_dir()?.join(rest),
@@ -95,4 +90,20 @@ impl Dub {
     fn folder(&self) -> PathBuf {
         self.path.canonicalize().unwrap_or_else(|_| self.path.clone()).with_file_name("")
     }
+}
+
+/// The value of a setting in the last of `files` that gives it one.
+fn last_setting(files: &[PathBuf], name: &str) -> Option<String> {
+    let setting = |file: &PathBuf| {
+        let text = std::fs::read_to_string(file).ok()?;
+        let settings = jsonc_parser::parse_to_value(text.trim_start_matches('\u{feff}'), &Default::default());
+        let jsonc_parser::JsonValue::Object(settings) = settings.ok()?? else { return None };
+        settings.get_string(name).map(|value| value.to_string()).filter(|value| !value.is_empty())
+    };
+    files.iter().rev().find_map(setting)
+}
+
+/// dub expands `$NAME` and `${NAME}` in the `dubHome` setting.
+fn with_variables_expanded(text: &str) -> String {
+    shellexpand::env_with_context_no_errors(text, |name| env::var(name).ok()).into_owned()
 }

@@ -13,8 +13,11 @@ void noteOpenFiles() { filesAtStart = countEntries("/proc/self/fd"); }
 /// files and sockets that they opened with every other fork.
 bool forkIsSafe()
 {
-    return countEntries("/proc/self/task") == 1 && countEntries("/proc/self/fd") == filesAtStart;
+    return threadCount == 1 && countEntries("/proc/self/fd") == filesAtStart;
 }
+
+/// How many threads this process has, or 0 if the system does not say.
+size_t threadCount() { return countEntries("/proc/self/task"); }
 
 private size_t countEntries(const char* path)
 {

@@ -4,8 +4,9 @@ module dubsan.core.start;
 
 import core.stdc.stdlib : getenv;
 import core.sys.posix.stdlib : unsetenv;
-import core.sys.posix.unistd : _exit, getcwd, readlink;
+import core.sys.posix.unistd : _exit, getcwd, getpid, readlink;
 import dubsan.core.endings : noteSignalHandlers;
+import dubsan.core.entries : watchEntries;
 import dubsan.core.forking : noteOpenFiles;
 import dubsan.core.port;
 
@@ -18,6 +19,7 @@ pragma(crt_constructor) extern (C) void dubsan_start() nothrow @nogc
     if (auto port = getenv("DUB_SANITIZE_LAUNCH"))
         if (!getenv("DUB_PACKAGES_USED")) describeLaunch(port.text);
 
+    watchEntries();
     auto port = getenv("DUB_SANITIZE_PORT");
     if (!port) return;
     connect(port.text);
@@ -46,7 +48,7 @@ void describeLaunch(const(char)[] port) nothrow @nogc
     for (size_t i; environ[i]; i++) send("variable", environ[i].text);
     char[4096] program = void, directory = void;
     const length = readlink("/proc/self/exe", program.ptr, program.length);
-    send("launched", program[0 .. length < 0 ? 0 : length], getcwd(directory.ptr, directory.length).text);
+    send("launched", getpid(), program[0 .. length < 0 ? 0 : length], getcwd(directory.ptr, directory.length).text);
     Command exit = void;
     exit.receive();
     _exit(cast(int) exit.number(0));

@@ -22,6 +22,7 @@ else:
 import core.runtime : Runtime, UnitTestResult;
 import dubsan.core.code : placeOf;
 import dubsan.core.port : send;
+import dubsan.core.unit_threaded : divertUnitThreaded;
 
 /// The entry point of a program that is built for the tests in its main file. Its own `main` must not run,
 /// and an `extern (C)` one would not start druntime.
@@ -49,9 +50,22 @@ static this()
 
 UnitTestResult runTests()
 {
+    const waitsForMain = !ownTester && Runtime.moduleUnitTester && divertUnitThreaded(&takeOver, serving);
+    if (!waitsForMain && !takeOver()) return UnitTestResult(0, 0, false, false);
+    Runtime.extendedModuleUnitTester = ownTester;
+    return runModuleUnitTests();
+}
+
+/// Runs tests as the runner asks. Returns whether the package is to run them its own way instead.
+bool takeOver()
+{
     import core.internal.parseoptions : rt_configOption;
 
-    if (auto test = debuggedTest) return UnitTestResult(1, callAlone(test) == 0, false, true);
+    if (auto test = debuggedTest)
+    {
+        callAlone(test);
+        return false;
+    }
     foreach (info; ModuleInfo)
         if (info && info.unitTest)
         {
@@ -59,10 +73,7 @@ UnitTestResult runTests()
             send("module", info.name, place.object, place.path, place.offset);
         }
     const testsInMain = rt_configOption("testmode", null, false) == "run-main";
-    if (serve(ownTester || Runtime.moduleUnitTester || testsInMain) == Sequel.shutDown)
-        return UnitTestResult(0, 0, false, false);
-    Runtime.extendedModuleUnitTester = ownTester;
-    return runModuleUnitTests();
+    return serve(ownTester || Runtime.moduleUnitTester || testsInMain) == Sequel.runOwnWay;
 }
 
 extern (C) UnitTestResult runModuleUnitTests();

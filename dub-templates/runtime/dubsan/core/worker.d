@@ -3,13 +3,17 @@
 module dubsan.core.worker;
 
 import core.stdc.stdio : _IOLBF, fflush, setvbuf, stdout;
+import core.stdc.stdlib : getenv;
 import core.sys.posix.pthread : pthread_atfork;
 import core.sys.posix.unistd : _exit, getpid;
 import dubsan.core.checker;
 import dubsan.core.code : Test, addressOf, invoke;
 import dubsan.core.coverage;
 import dubsan.core.endings;
+import dubsan.core.entries : watchEntries;
 import dubsan.core.port;
+import dubsan.core.real_use;
+import dubsan.core.wind_down : windDown;
 
 /// What a worker does when the runner has no more tests for it.
 enum Sequel
@@ -27,8 +31,15 @@ Sequel work()
         command.receive();
         if (command.verb == "run") runTest(cast(Test) addressOf(command.number(0), command.number(1)));
         else if (command.verb == "audit") conclude(true);
+        else if (command.verb == "wind-down")
+        {
+            windDown();
+            saveCoverage();
+            conclude(true);
+        }
         else
         {
+            watchEntries();
             restoreCoverage();
             return command.verb == "finish" ? Sequel.shutDown : Sequel.runOwnWay;
         }
@@ -44,8 +55,11 @@ void runTest(Test test)
     lineBuffered = true;
 
     callChecker!"beginTest"();
+    const watchesReal = getenv("DUB_SANITIZE_WATCH_REAL") !is null;
+    if (watchesReal) forgetRealUse();
     insideTest = true;
     call(test);
+    if (watchesReal && hasUsedReal) send("used-real");
     insideTest = false;
     saveCoverage();
     conclude(false);
