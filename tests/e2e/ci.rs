@@ -123,7 +123,7 @@ fn the_manuals_matrix_runs_each_test_once() {
 
 #[test]
 fn a_result_with_no_line_of_its_own_is_pinned_to_the_recipe() {
-    let source = "import core.runtime;
+    let source = "module cart; import core.runtime;
         shared static this() { Runtime.moduleUnitTester = () { foreach (m; ModuleInfo) if (m.unitTest) m.unitTest()(); return false; }; }
         unittest {}";
     let package = Package::library(&newest(), source);
