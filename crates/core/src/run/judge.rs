@@ -137,9 +137,12 @@ fn unmet_expectation(chain: &[Thrown], expected: Option<&ExpectedFailure>) -> Op
         (None, Some(_)) => Some("passed, but is marked as one that should fail".into()),
         (Some(_), None) => Some(threw()),
         (Some(thrown), Some(ExpectedFailure::With(name))) => {
-            let is_right =
-                thrown.type_name.split('!').next().and_then(|path| path.rsplit('.').next()) == Some(name);
-            (!is_right).then(|| format!("should fail with {name}, but threw {}", threw()))
+            // unit-threaded turns a failed assert into an exception of its own before it compares the types.
+            let seen_as = match thrown.type_name.as_str() {
+                "core.exception.AssertError" => "unit_threaded.exception.UnitTestException",
+                other => other,
+            };
+            (seen_as != name).then(|| format!("should fail with {name}, but threw {}", threw()))
         }
     }
 }
@@ -169,8 +172,8 @@ mod tests {
     #[test]
     fn an_expected_failure_excuses_a_throw_of_its_type_and_nothing_else() {
         let with = |name: &str| Some(ExpectedFailure::With(name.into()));
-        assert_eq!(status(Ending::Returned, true, false, with("Empty")), Status::Passed);
-        assert_eq!(status(Ending::Returned, true, false, with("Full")), Status::Failed);
+        assert_eq!(status(Ending::Returned, true, false, with("shop.Empty")), Status::Passed);
+        assert_eq!(status(Ending::Returned, true, false, with("other.Empty")), Status::Failed);
         assert_eq!(status(Ending::Returned, false, false, Some(ExpectedFailure::Any)), Status::Failed);
         assert_eq!(status(Ending::Returned, true, true, Some(ExpectedFailure::Any)), Status::Failed);
     }
