@@ -87,7 +87,7 @@ fn a_save_during_the_build_is_built_by_the_next_run() {
     let package = depending_on(&newest(), "", "import own; if (a)").with("source/own.d", "enum a = 0;");
     // This compiler saves the file once it has read it, and before it ends.
     let script = "#!/bin/sh\nldc2 \"$@\" || exit\n\
-                  if [ -e later ] && grep -qs own.d \"${1#@}\"; then cat later > source/own.d; rm later; fi\n";
+                  if [ -e later ] && grep -qs -- own.d \"${1#@}\"; then cat later > source/own.d; rm later; fi\n";
     package.write("saving-ldc2", script);
     package.run("chmod +x saving-ldc2").exits(0);
     package.write("later", "enum a = 1;");

@@ -56,7 +56,7 @@ fn a_thread_that_ends_with_its_owner_holds_no_worker_up() {
 fn a_runner_that_enters_no_unittest_is_no_pass() {
     let runner = |body: &str| {
         format!(
-            "import core.runtime;\nshared static this() {{ Runtime.moduleUnitTester = {{ {body} return true; }}; }}\n"
+            "module runner; import core.runtime;\nshared static this() {{ Runtime.moduleUnitTester = {{ {body} return true; }}; }}\n"
         )
     };
     let first_only = runner("import cart; __traits(getUnitTests, cart)[0]();");
