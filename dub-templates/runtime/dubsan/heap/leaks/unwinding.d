@@ -52,13 +52,19 @@ void noteHolders(const void* top)
     if (depth > 1 << 30) return; // a stack that druntime does not know
     ledgerLock.take();
     const number = ++throws;
+    static if (hasFakeStacks) void* fakeStack = __asan_get_current_fake_stack(), lastFrame;
     mute();
     foreach (ref word; wordsIn(top[0 .. depth < deepest ? depth : deepest]))
     {
+        if (word < pageSize) continue;
         noteHolder(word, Holder(number, &word));
         static if (hasFakeStacks)
-            foreach (local; wordsIn(fakeFrameAt(__asan_get_current_fake_stack(), word)))
-                noteHolder(local, Holder(number, &word));
+        {
+            const frame = fakeFrameAt(fakeStack, word);
+            if (!frame.ptr || frame.ptr is lastFrame) continue;
+            lastFrame = cast(void*) frame.ptr;
+            foreach (local; wordsIn(frame)) noteHolder(local, Holder(number, &word));
+        }
     }
     unmute();
     ledgerLock.release();
@@ -67,8 +73,9 @@ void noteHolders(const void* top)
 
 void noteHolder(size_t word, Holder holder)
 {
+    if (word % size_t.sizeof) return;
     static if (seesDruntime) expose((&word)[0 .. 1]);
-    auto entry = word < pageSize ? null : ledger.find(cast(void*) word);
+    auto entry = ledger.find(cast(void*) word);
     if (!entry || entry.holder.throwNumber == holder.throwNumber) return;
     entry.holder = holder;
     throwNumber = holder.throwNumber;
