@@ -22,7 +22,7 @@ pub fn runtime(setup: &Setup, own: &[&'static str]) -> Vec<&'static str> {
     ]);
     if setup.engine() == Engine::Sanitizer {
         files.extend(["dubsan/common/summaries.d", "dubsan/heap/tool/lsan.d"]);
-        files.extend(["dubsan/heap/stacks/room.d", "dubsan/heap/traces"]);
+        files.extend(["dubsan/common/room.d", "dubsan/heap/stacks/room.d", "dubsan/heap/traces"]);
     }
     if setup.subject != Subject::BetterC {
         files.extend([

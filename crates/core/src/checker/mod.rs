@@ -155,7 +155,7 @@ impl Engine {
         match self {
             Self::Sanitizer => {
                 "install the sanitizer runtimes that your C compiler links (on Debian: apt install gcc libasan8 \
-                 liblsan0 libtsan2), or use an official LDC download, which has its own; leak checks also fail under strace or gdb"
+                 libtsan2), or use an official LDC download, which has its own; leak checks also fail under strace or gdb"
             }
             Self::Valgrind => {
                 "install a newer Valgrind, with the C library's debug symbols (on Debian: libc6-dbg)"
