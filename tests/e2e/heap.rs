@@ -309,5 +309,6 @@ fn a_prebuilt_binary_keeps_its_collector_quiet_but_not_its_defects() {
         found.sort();
         found.dedup();
         assert_eq!(found, [(Some(9), "uninitialized"), (Some(10), "memory")], "{}", report.ran);
+        assert!(unchecked(&report).contains("leaks"), "{}", report.ran);
     }
 }

@@ -32,12 +32,12 @@ pub fn runtime(setup: &Setup, own: &[&'static str]) -> Vec<&'static str> {
             "dubsan/heap/leaks/druntime.d",
             "dubsan/heap/leaks/glance.d",
             "dubsan/heap/leaks/mappings.d",
+            "dubsan/heap/leaks/names.d",
             "dubsan/heap/leaks/phobos.d",
             "dubsan/heap/leaks/reach.d",
             "dubsan/heap/leaks/unwinding.d",
             "dubsan/heap/stacks/fake.d",
             "dubsan/heap/stacks/fibers.d",
-            "dubsan/heap/traces/names.d",
         ]);
         files.extend((setup.checker != Checker::Leak).then_some("dubsan/heap/checked"));
     }

@@ -71,9 +71,9 @@ static if (seesDruntime) void dropThreadLocals() @nogc
     import core.sys.linux.link : dl_iterate_phdr, dl_phdr_info;
     import dubsan.core.port : text;
     import dubsan.heap.leaks.ledger : ledger, ledgerLock;
+    import dubsan.heap.leaks.names : contains;
     import dubsan.heap.support.mapped : wordsIn;
     import dubsan.heap.tool : mute, unmute;
-    import dubsan.heap.traces.names : contains;
 
     static extern (C) int visit(dl_phdr_info* object, size_t, void*) nothrow @nogc
     {

@@ -6,9 +6,9 @@ import core.sys.posix.sys.mman : MAP_FAILED;
 import core.sys.posix.unistd : close, pread;
 import dubsan.common.hook;
 import dubsan.heap.gc.roots : rootsLock, Visit, worldIsStopped;
+import dubsan.heap.leaks.names : callerAt;
 import dubsan.heap.leaks.phobos : isRuntimes;
 import dubsan.heap.support.mapped;
-import dubsan.heap.traces.names : callerAt;
 import dubsan.heap.traces.walk : framePointer;
 
 nothrow:

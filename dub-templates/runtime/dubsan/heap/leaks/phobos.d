@@ -1,7 +1,7 @@
 /// Recognises the blocks that Phobos loses by itself, from the stack that allocated them.
 module dubsan.heap.leaks.phobos;
 
-import dubsan.heap.traces.names;
+import dubsan.heap.leaks.names;
 
 nothrow @nogc:
 

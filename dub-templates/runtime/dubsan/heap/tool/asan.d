@@ -45,7 +45,8 @@ void blockDied(const void[] slot, const void* start) { paint(slot, Mark.freed); 
 void clearStack(const void[] stack)
 {
     // Most of this shadow has never been written, and reading it costs no memory.
-    foreach (ref marks; cast(ulong[]) shadowOf(stack.ptr)[0 .. stack.length / granule])
+    // A cast of the slice would import druntime modules, whose template instances a -betterC link then lacks.
+    foreach (ref marks; (cast(ulong*) shadowOf(stack.ptr))[0 .. stack.length / granule / ulong.sizeof])
         if (marks) volatileStore(&marks, 0);
 }
 

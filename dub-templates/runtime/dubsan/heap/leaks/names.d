@@ -1,5 +1,5 @@
 /// Names the function at a code address, from the symbol table of the file that it was loaded from.
-module dubsan.heap.traces.names;
+module dubsan.heap.leaks.names;
 
 import core.sys.linux.elf;
 import core.sys.posix.fcntl : O_RDONLY, open;
