@@ -9,6 +9,7 @@ else:
 import dubsan.common.hook : redirect;
 import dubsan.common.room : enlargeMainStack, enlargeThreadStacks;
 static import dubsan.races.hooks;
+static import dubsan.tsan.atomics, dubsan.tsan.containers;
 static import dubsan.tsan.callers, dubsan.tsan.children, dubsan.tsan.fibers, dubsan.tsan.finalizers,
     dubsan.tsan.nesting, dubsan.tsan.world;
 

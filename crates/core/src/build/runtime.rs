@@ -16,8 +16,8 @@ use crate::toolchain::{Compiler, Family};
 
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/dub-templates/runtime");
 
-/// The part that runs tests, under every checker.
-const CORE: [&str; 2] = ["dubsan/core", "dubsan/common/request.d"];
+/// The module that imports everything that is to be linked, for the version flags given.
+const ROOT: &str = "dubsan/all.d";
 
 /// Everything that a checker adds to a build, ready to use.
 pub struct Runtime {
@@ -55,10 +55,10 @@ impl Runtime {
         coverage: bool,
         mut instrumentation: Instrumentation,
     ) -> Result<Self> {
-        let mut flags = vec![];
+        let mut flags = vec![compiler.version_flag(&format!("DubSan_{}", setup.checker))];
         flags.extend(coverage.then(|| compiler.version_flag("DubSanCoverage")));
-        if !instrumentation.runtime.is_empty() {
-            flags.push(compiler.version_flag(&format!("DubSan_{}", setup.checker)));
+        if instrumentation.runtime.is_empty() {
+            flags.push(compiler.version_flag("DubSanWithoutHooks"));
         }
         if setup.subject == Subject::BetterC {
             flags.push(compiler.choose("-betterC", "-fno-druntime", "-betterC").into());
@@ -67,13 +67,7 @@ impl Runtime {
                 compiler.choose("-disable-linker-strip-dead", "-Wl,--no-gc-sections", "-L--no-gc-sections");
             instrumentation.link_flags.push(keep_tests.into());
         }
-        let sources = instrumentation
-            .runtime
-            .iter()
-            .chain(&instrumentation.essentials)
-            .chain(&CORE)
-            .map(PathBuf::from)
-            .collect();
+        let sources = vec![PathBuf::from(ROOT)];
         // Ours goes last on the link line, which makes its module constructor the last to run.
         let units: Vec<_> = instrumentation.units.iter().cloned().chain([Unit { sources, flags }]).collect();
         let objects = side_by_side(&units, |unit| object(setup.host, compiler, unit));
@@ -125,16 +119,42 @@ fn object(host: &Host, compiler: &Compiler, unit: &Unit) -> Result<(Key, PathBuf
     let path = folder.join("runtime.o");
     let make = || {
         contents.iter().try_for_each(|(name, text)| write_file(&folder.join(name), text))?;
-        let wanted = |name: &&Path| unit.sources.iter().any(|source| name.starts_with(source));
-        let ours = all.iter().map(|file| file.path()).filter(wanted);
-        let command =
-            compiler.command().in_folder(&folder).args(flags).args(&unit.flags).args(ours).args(foreign);
-        tool(host, &command.arg(compiler.output_flag(&path)), || {
-            format!("{compiler} cannot compile the dub-sanitize runtime")
-        })
-        .map_err(|error| error.with_help("use LDC 1.30, GDC 12, DMD 2.100 or later"))
+        let compile = |arguments: Vec<String>| {
+            let command = compiler.command().in_folder(&folder).args(flags).args(&unit.flags).args(arguments);
+            tool(host, &command, || format!("{compiler} cannot compile the dub-sanitize runtime"))
+                .map_err(|error| error.with_help("use LDC 1.30, GDC 12, DMD 2.100 or later"))
+        };
+        let mut arguments: Vec<String> = unit.sources.iter().map(|path| path.display().to_string()).collect();
+        if !unit.replaces_library_code() {
+            // A first pass, which writes nothing, has the compiler name the modules that the root imports.
+            let only_list = [compiler.choose("-o-", "-fsyntax-only", "-o-"), "-v", ROOT].map(String::from);
+            let log = compile(only_list.to_vec()).map_err(without_progress_lines)?;
+            let imported = imported_files(&log);
+            let ours = all.iter().map(|file| file.path()).filter(|path| imported.contains(path));
+            arguments.extend(ours.map(|path| path.display().to_string()));
+        }
+        arguments.push(compiler.output_flag(&path));
+        compile(arguments).map(drop)
     };
     host.cache.provide(key, &path, make).map(|()| (key, path))
+}
+
+/// The files that the `import` lines of a compiler's `-v` output name.
+fn imported_files(log: &str) -> Vec<&Path> {
+    let imports = log.lines().filter(|line| line.starts_with("import "));
+    let files = imports.filter_map(|line| line.split_once('(')?.1.strip_suffix(')'));
+    files.map(|file| Path::new(file.trim_start_matches("./"))).collect()
+}
+
+/// Keeps the compiler's errors, if it printed any, and drops the hundreds of lines that `-v` puts around them.
+fn without_progress_lines(error: Error) -> Error {
+    let lines = error.detail.iter().flat_map(|output| output.lines());
+    let errors: Vec<_> = lines.filter(|line| line.to_lowercase().contains("error:")).collect();
+    if errors.is_empty() {
+        return error;
+    }
+    let detail = errors.join("\n");
+    error.with_detail(detail)
 }
 
 /// Our runtime bakes in the layout of druntime's private types, so it is compiled again if their source changes.
@@ -152,7 +172,7 @@ fn druntime_version(host: &Host, compiler: &Compiler) -> Result<Key> {
     })
 }
 
-/// The linker flags that put the hooks in `object` in place: see `dubsan/common/hook.d`.
+/// The linker flags that put the hooks in `object` in place: see `dubsan/platform/hook.d`.
 fn hooks_in(object: &Path) -> Result<Vec<String>> {
     let bytes = std::fs::read(object).on("read", object)?;
     let file = object::File::parse(&*bytes).map_err(std::io::Error::other).on("read", object)?;
@@ -171,14 +191,15 @@ fn archive(host: &Host, object: &Path, key: Key) -> Result<PathBuf> {
         tool(host, &Command::new("ar").arg("rcs").arg(&path).arg(object), || {
             format!("ar cannot write {}", path.display())
         })
+        .map(drop)
     };
     host.cache.provide(Key::of(("archive", key)), &path, make).map(|()| path)
 }
 
-fn tool(host: &Host, command: &Command, failure: impl FnOnce() -> String) -> Result<()> {
+fn tool(host: &Host, command: &Command, failure: impl FnOnce() -> String) -> Result<String> {
     let output = host.supervisor.capture(command)?;
     if output.status.success() {
-        Ok(())
+        Ok(output.text())
     } else {
         Err(Error::unavailable(failure()).with_detail(output.text()))
     }

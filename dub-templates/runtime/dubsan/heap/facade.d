@@ -2,15 +2,17 @@
 module dubsan.heap.facade;
 
 import dubsan.heap.leaks.check;
-import dubsan.heap.tool : hasFakeStacks;
+import dubsan.heap.tool : hasFakeStacks, seesAccesses;
 public import dubsan.heap.tool : reportCount;
 
 static if (hasFakeStacks) import dubsan.heap.stacks.room : enlargeStacks;
+static if (hasFakeStacks) static import dubsan.heap.traces.cycles;
 
 version (D_BetterC) {} else
 {
     import dubsan.heap.gc.roots : dubsan_check_ranges;
     import dubsan.heap.gc.startup;
+    static if (seesAccesses) static import dubsan.heap.checked.describe;
 
     alias verify = verifyHooks;
 }

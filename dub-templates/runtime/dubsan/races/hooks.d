@@ -2,6 +2,7 @@
 module dubsan.races.hooks;
 
 import dubsan.common.hook : redirect;
+static import dubsan.races.files;
 static import dubsan.races.collector, dubsan.races.daemons, dubsan.races.joins, dubsan.races.locks,
     dubsan.races.mailboxes, dubsan.races.singletons, dubsan.races.spinlocks, dubsan.races.tasks;
 
