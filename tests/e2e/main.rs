@@ -18,6 +18,7 @@ mod names;
 mod other_runners;
 mod races;
 mod runner;
+mod runtime_units;
 mod shapes;
 mod valgrind;
 mod verdicts;

@@ -4,9 +4,13 @@
  */
 module dubsan.all;
 
-static import dubsan.core.start, dubsan.core.takeover, dubsan.core.thrown;
+import checker = dubsan.checkers;
+import dubsan.runner.start : startRunner;
+static import dubsan.runner.takeover, dubsan.runner.thrown;
 
-// These are linked even where the hooks do not fit the toolchain's druntime.
-version (DubSan_address) static import dubsan.common.defaults;
-version (DubSan_leak) static import dubsan.common.defaults;
-version (DubSan_thread) static import dubsan.common.defaults, dubsan.tsan.copies;
+/// The first of our code to run, before druntime starts.
+pragma(crt_constructor) extern (C) void dubsan_start() nothrow @nogc
+{
+    startRunner();
+    checker.start();
+}

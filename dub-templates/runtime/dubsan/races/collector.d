@@ -3,11 +3,12 @@
 module dubsan.races.collector;
 
 import core.gc.gcinterface : GC;
-import dubsan.common.forward : Forwarder;
-import dubsan.common.hook : original;
+import dubsan.druntime.forwarder : Forwarder;
+import dubsan.druntime.internals : isMultiThreaded;
+import dubsan.platform.hook : original;
 import dubsan.races.detector;
 
-version (DubSan_thread) import dubsan.tsan.finalizers;
+version (DubSan_thread) import dubsan.races.tsan.finalizers;
 
 alias Collector = Forwarder!Unseen;
 
@@ -53,12 +54,7 @@ static nothrow @nogc:
     }
 
     /// What the first thread does alone is ordered before all that any other will do.
-    bool watching()
-    {
-        static import core.thread.threadbase;
-
-        return __traits(getMember, core.thread.threadbase, "multiThreadedFlag");
-    }
+    alias watching = isMultiThreaded;
 
     void fresh(void[] memory, bool finalizable)
     {

@@ -6,15 +6,15 @@
 module dubsan.races.daemons;
 
 import core.memory : GC;
-import core.thread.threadbase : ThreadBase;
-import dubsan.common.hook : original;
+import dubsan.druntime.internals : listedThreadCount;
+import dubsan.platform.hook : original;
 import dubsan.races.detector : hide, reveal;
 
 extern (C) void __wrap_gc_term()
 {
     // `thread_joinAll` has waited for all but the daemons.
     hide();
-    daemonsRemain = __traits(getMember, ThreadBase, "sm_tlen") + __traits(getMember, ThreadBase, "nAboutToStart") > 1;
+    daemonsRemain = listedThreadCount > 1;
     reveal();
     if (daemonsRemain)
         GC.collect(); // the finalizers of what no thread can reach still run, and are checked

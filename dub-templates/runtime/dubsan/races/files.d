@@ -4,7 +4,7 @@
  */
 module dubsan.races.files;
 
-import dubsan.common.hook : original;
+import dubsan.platform.hook : original;
 import dubsan.races.detector;
 import std.stdio : File;
 

@@ -1,7 +1,7 @@
 /// The hooks that ThreadSanitizer, helgrind and DRD all need.
 module dubsan.races.hooks;
 
-import dubsan.common.hook : redirect;
+import dubsan.platform.hook : redirect;
 static import dubsan.races.files;
 static import dubsan.races.collector, dubsan.races.daemons, dubsan.races.joins, dubsan.races.locks,
     dubsan.races.mailboxes, dubsan.races.singletons, dubsan.races.spinlocks, dubsan.races.tasks;

@@ -3,7 +3,7 @@
 module dubsan.races.joins;
 
 import core.thread : Thread;
-import dubsan.common.hook : original;
+import dubsan.platform.hook : original;
 import dubsan.races.detector;
 
 /// Orders all threads that have ended before this one.

@@ -2,7 +2,7 @@
 module dubsan.races.singletons;
 
 import core.sync.mutex : Mutex;
-import dubsan.common.hook : original;
+import dubsan.platform.hook : original;
 import dubsan.races.detector;
 static import std.concurrency;
 

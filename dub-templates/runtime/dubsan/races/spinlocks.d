@@ -3,7 +3,7 @@
 module dubsan.races.spinlocks;
 
 import core.internal.spinlock : SpinLock;
-import dubsan.common.hook : original;
+import dubsan.platform.hook : original;
 import dubsan.races.detector;
 
 nothrow @nogc:

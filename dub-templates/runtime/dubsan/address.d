@@ -1,4 +1,0 @@
-/// The hooks for AddressSanitizer.
-module dubsan.address;
-
-public import dubsan.heap.facade;

@@ -1,0 +1,79 @@
+/// What the leak check needs from inside druntime's own collector.
+module dubsan.druntime.stock_gc;
+
+import core.internal.gc.impl.conservative.gc;
+import dubsan.platform.memory : pageSize;
+import dubsan.support.buffer : Visit;
+
+nothrow:
+
+/// Null unless it is the program's collector.
+__gshared ConservativeGC stock;
+
+/// While it is locked, its list of ranges is inverted: a block that only this list points to is lost.
+void lockStock()
+{
+    ConservativeGC.gcLock.lock();
+    stock.gcx.rangesLock.lock();
+    invertRanges();
+}
+
+void unlockStock()
+{
+    invertRanges();
+    stock.gcx.rangesLock.unlock();
+    ConservativeGC.gcLock.unlock();
+}
+
+/// Visits the allocated blocks that may hold pointers, or else those that may not.
+void eachStockBlock(bool scanned, scope Visit visit)
+{
+    eachSlot((pool, slot, free) {
+        if (!free && !pool.noscan.test(slot.ptr - pool.baseAddr >> pool.shiftBy) == scanned) visit(slot);
+    });
+}
+
+/// Valgrind takes the whole heap for a root, so what a collected object held would never be lost.
+void eraseFreeSlots()
+{
+    eachSlot((pool, slot, free) {
+        if (!free) return;
+        const listed = slot.length < pageSize && stock.gcx.bucket[pool.pagetable[(slot.ptr - pool.baseAddr) / pageSize]];
+        (cast(ubyte[]) slot)[listed ? List.sizeof : 0 .. $] = 0;
+    });
+}
+
+/// Visits the bits in which a collection marks blocks.
+void eachMarkBitmap(scope Visit visit)
+{
+    if (stock)
+        foreach (pool; pools) visit(pool.mark.data[0 .. pool.mark.nwords]);
+}
+
+private:
+
+void invertRanges()
+{
+    foreach (ref range; stock.gcx.ranges) range.pbot = cast(void*) ~cast(size_t) range.pbot;
+}
+
+Pool*[] pools() { return stock.gcx.pooltable[0 .. stock.gcx.pooltable.length]; }
+
+void eachSlot(scope void delegate(Pool* pool, void[] slot, bool free) nothrow visit)
+{
+    enum firstLargeBin = binsize.length - 1, continuation = firstLargeBin + 1;
+    foreach (pool; pools)
+        for (size_t page; page < pool.npages;)
+        {
+            auto start = pool.baseAddr + page * pageSize;
+            const bin = pool.pagetable[page++];
+            if (bin < firstLargeBin)
+            {
+                for (size_t size = binsize[bin], at; at + size <= pageSize; at += size)
+                    visit(pool, start[at .. at + size], !!pool.freebits.test(start + at - pool.baseAddr >> pool.shiftBy));
+                continue;
+            }
+            while (page < pool.npages && pool.pagetable[page] == continuation) page++;
+            visit(pool, start[0 .. pool.baseAddr + page * pageSize - start], bin != firstLargeBin);
+        }
+}

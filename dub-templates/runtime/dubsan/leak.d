@@ -1,4 +1,0 @@
-/// The hooks for LeakSanitizer.
-module dubsan.leak;
-
-public import dubsan.heap.facade;

@@ -1,0 +1,77 @@
+/// Valgrind client requests. Outside Valgrind each costs a few instructions and does nothing.
+/// `etc.valgrind` is no substitute: old druntimes lack it, and it does not link with DMD's shared Phobos.
+module dubsan.platform.valgrind;
+
+nothrow @nogc:
+
+/// The first request code of the tool whose two-letter tag is given, as in `VG_USERREQ_TOOL_BASE`.
+enum size_t toolBase(string tag) = tag[0] << 24 | tag[1] << 16;
+
+/// Requests that every tool answers, from `valgrind.h`.
+enum Core : size_t
+{
+    countErrors = 0x1201,
+    mallocLikeBlock = 0x1301,
+    freeLikeBlock = 0x1302,
+    stackRegister = 0x1501,
+    stackDeregister = 0x1502,
+    changeErrorDisablement = 0x1801,
+}
+
+/// Sends request `code` with up to five integers or pointers. Returns the answer, or 0 if no tool gives one.
+size_t request(Args...)(size_t code, Args args) @trusted
+if (Args.length <= 5)
+{
+    size_t[6] words = 0;
+    words[0] = code;
+    static foreach (i; 0 .. Args.length)
+        words[i + 1] = cast(size_t) args[i];
+    return send(words.ptr);
+}
+
+/// How many errors Valgrind has counted in this process.
+size_t errorCount() @safe
+{
+    return request(Core.countErrors);
+}
+
+/// Stops this thread's reports until the matching `unmuteErrors`. Calls nest.
+void muteErrors() @safe
+{
+    request(Core.changeErrorDisablement, 1);
+}
+
+/// ditto
+void unmuteErrors() @safe
+{
+    request(Core.changeErrorDisablement, -1);
+}
+
+/// Valgrind recognises four rotations that add up to nothing, followed by a move that changes nothing.
+private size_t send(size_t* words)
+{
+    size_t answer;
+    version (DigitalMars)
+    {
+        asm nothrow @nogc
+        {
+            mov RAX, words;
+            xor EDX, EDX;
+            rol RDI, 3;
+            rol RDI, 13;
+            rol RDI, 61;
+            rol RDI, 51;
+            db 0x48, 0x87, 0xdb; // xchg RBX, RBX
+            mov answer, RDX;
+        }
+    }
+    else
+    {
+        asm nothrow @nogc
+        {
+            "rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
+            : "=d" (answer) : "a" (words), "0" (size_t(0)) : "cc", "memory";
+        }
+    }
+    return answer;
+}

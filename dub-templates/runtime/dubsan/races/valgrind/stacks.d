@@ -1,0 +1,41 @@
+/// glibc hands the stack of a detached thread to a later one, under a lock that Valgrind cannot see. The
+/// thread-local variables are part of it, and would race with those of its last owner.
+module dubsan.races.valgrind.stacks;
+
+import core.stdc.errno : EAGAIN;
+import core.stdc.stdlib : free, malloc;
+import dubsan.platform.glibc : threadLocalsAbove;
+import dubsan.platform.hook : original;
+import dubsan.races.detector;
+
+extern (C) int __wrap_pthread_create(void* thread, void* attributes, Routine routine, void* argument)
+{
+    auto start = cast(Start*) malloc(Start.sizeof);
+    if (!start)
+        return EAGAIN;
+    *start = Start(routine, argument);
+    hide(); // it gives the variables their first values
+    const error = original!__wrap_pthread_create(thread, attributes, &startAfresh, start);
+    reveal();
+    if (error)
+        free(start);
+    return error;
+}
+
+private:
+
+alias Routine = extern (C) void* function(void*);
+
+struct Start
+{
+    Routine routine;
+    void* argument;
+}
+
+extern (C) void* startAfresh(void* given)
+{
+    auto start = *cast(Start*) given;
+    forget(threadLocalsAbove(&start));
+    free(given);
+    return start.routine(start.argument);
+}

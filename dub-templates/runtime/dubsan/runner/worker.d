@@ -1,0 +1,101 @@
+/// Runs tests one at a time, in lock step with the runner, so that whatever is reported or printed
+/// between an order and its answer belongs to that test.
+module dubsan.runner.worker;
+
+import checker = dubsan.checkers;
+import core.stdc.stdio : _IOLBF, fflush, setvbuf, stdout;
+import core.stdc.stdlib : getenv;
+import core.sys.posix.pthread : pthread_atfork;
+import core.sys.posix.unistd : _exit, getpid;
+import dubsan.platform.objects : addressOf;
+import dubsan.platform.x87;
+import dubsan.runner.channel;
+import dubsan.runner.code : invoke, Test;
+import dubsan.runner.coverage;
+import dubsan.runner.endings;
+import dubsan.runner.entries : watchEntries;
+import dubsan.runner.wind_down : windDown;
+
+/// What a worker does when the runner has no more tests for it.
+enum NextStep
+{
+    shutDown, /// run the module destructors and exit
+    runOwnWay, /// hand over to the package's own test runner or `main`
+}
+
+NextStep work()
+{
+    claimEndings();
+    pthread_atfork(null, null, &announceChild);
+    for (Command command = void;;)
+    {
+        command.receive();
+        if (command.verb == "run") runTest(cast(Test) addressOf(command.number(0), command.number(1)));
+        else if (command.verb == "audit") conclude(true);
+        else if (command.verb == "wind-down")
+        {
+            windDown();
+            saveCoverage();
+            conclude(true);
+        }
+        else
+        {
+            watchEntries();
+            restoreCoverage();
+            return command.verb == "finish" ? NextStep.shutDown : NextStep.runOwnWay;
+        }
+    }
+}
+
+private:
+
+void runTest(Test test)
+{
+    __gshared bool lineBuffered; // as on a terminal, so that a crash loses no finished line
+    if (!lineBuffered) setvbuf(stdout, null, _IOLBF, 0);
+    lineBuffered = true;
+
+    checker.beginTest();
+    const watchesReal = getenv("DUB_SANITIZE_WATCH_REAL") !is null;
+    if (watchesReal) forgetRealUse();
+    insideTest = true;
+    call(test);
+    if (watchesReal && hasUsedReal) send("used-real");
+    insideTest = false;
+    saveCoverage();
+    conclude(false);
+}
+
+pragma(inline, false) void call(Test test)
+{
+    version (D_BetterC) test.invoke();
+    else
+    {
+        import dubsan.runner.thrown : sendThrown;
+
+        try test.invoke();
+        catch (Throwable thrown)
+        {
+            if (!speaksForTest) leaveChild(1);
+            sendThrown(thrown);
+        }
+    }
+    if (!speaksForTest) leaveChild(0);
+}
+
+/// A child that the test forked has come back out of the test.
+void leaveChild(int status)
+{
+    fflush(null);
+    _exit(status);
+}
+
+void conclude(bool thorough)
+{
+    checker.checkLeaks(thorough);
+    fflush(stdout);
+    send("ended", checker.reportCount);
+}
+
+/// Each process writes its own report file; this tells the runner whose test a new one belongs to.
+extern (C) void announceChild() nothrow @nogc { send("child", getpid()); }

@@ -1,0 +1,103 @@
+/// AddressSanitizer. GC blocks are written into its shadow memory with the marks of its own heap, so it names
+/// a bad access to one as it would for `malloc`.
+module dubsan.tools.asan;
+
+import core.volatile : volatileStore;
+import dubsan.platform.x86_64 : asanShadowStart;
+public import dubsan.tools.lsan;
+
+nothrow @nogc:
+
+/// `memory`, whole granules, belongs to no block.
+void forbid(const void[] memory) { paint(memory, Mark.redZone); }
+
+/// Lets the program use `memory`, rounded out to granules.
+void expose(const void[] memory)
+{
+    const skew = cast(size_t) memory.ptr % granule;
+    paint((memory.ptr - skew)[0 .. skew + memory.length + granule - 1], Mark.open);
+}
+
+/// `slot` is now a block, of which the program may use `open`.
+void blockBorn(const void[] slot, const void[] open)
+{
+    forbid(slot[0 .. open.ptr - slot.ptr]);
+    forbid(slot[(open.ptr - slot.ptr + open.length) / granule * granule .. $]);
+    blockGrew(open, 0);
+}
+
+/// The program may now use all of `open`, not just its first `before` bytes.
+void blockGrew(const void[] open, size_t before)
+{
+    paint(open[before / granule * granule .. $], Mark.open);
+    if (const odd = open.length % granule) *shadowOf(open.ptr + open.length) = cast(ubyte) odd;
+}
+
+/// The reverse of `blockGrew`.
+void blockShrank(const void[] open, size_t before)
+{
+    forbid(open.ptr[open.length / granule * granule .. before + granule - 1]);
+    blockGrew(open, open.length);
+}
+
+void blockDied(const void[] slot, const void* start) { paint(slot, Mark.freed); }
+
+/// Removes what abandoned frames left on `stack`, for whatever is mapped there next.
+void clearStack(const void[] stack)
+{
+    // Most of this shadow has never been written, and reading it costs no memory.
+    // A cast of the slice would import druntime modules, whose template instances a -betterC link then lacks.
+    foreach (ref marks; (cast(ulong*) shadowOf(stack.ptr))[0 .. stack.length / granule / ulong.sizeof])
+        if (marks) volatileStore(&marks, 0);
+}
+
+/// Stores a byte where the program may not.
+void poke(void* place, ubyte value) { *cast(ubyte*) place = value; }
+
+/// Whether `place` is in a freed block, or in the frame of a function that has returned.
+bool isGone(const void* place)
+{
+    return *shadowOf(place) == Mark.freed || *shadowOf(place) == Mark.returned;
+}
+
+/// Reports a registered range that `isGone`.
+void reportStaleRange(const void* start) { reportRead(start, "The collector scans this range"); }
+
+/// Reports that the block at `start` is freed again.
+void reportFreedAgain(const void* start) { reportRead(start, "GC.free is given this block"); }
+
+/// What the report under way is really about, if it is one of the two above.
+const(char)* reportReason;
+
+private:
+
+enum size_t granule = 8;
+
+enum Mark : ubyte
+{
+    open = 0,
+    returned = 0xf5,
+    redZone = 0xfa,
+    freed = 0xfd,
+}
+
+void reportRead(const void* place, const(char)* why)
+{
+    reportReason = why;
+    __asan_report_load1_noabort(place);
+    reportReason = null;
+}
+
+ubyte* shadowOf(const void* place) { return cast(ubyte*)(cast(size_t) place / granule + asanShadowStart); }
+
+/// Marks the whole granules of `memory`. The stores are volatile to keep them from becoming a `memset`, which
+/// ASan would intercept.
+void paint(const void[] memory, Mark mark)
+{
+    auto shadow = shadowOf(memory.ptr);
+    auto count = memory.length / granule;
+    for (; count >= 8; count -= 8, shadow += 8) volatileStore(cast(ulong*) shadow, mark * 0x0101_0101_0101_0101UL);
+    for (; count; count--) volatileStore(shadow++, mark);
+}
+
+extern (C) void __asan_report_load1_noabort(const void*);

@@ -1,0 +1,87 @@
+/// Valgrind's memcheck. It takes GC blocks for those of a custom allocator, and keeps their stacks itself.
+module dubsan.tools.memcheck;
+
+import dubsan.platform.valgrind;
+public import dubsan.platform.malloc_hooks : watchMalloc;
+
+nothrow @nogc:
+
+alias reportCount = errorCount;
+
+/// Valgrind's own stacks are whole, so we keep none for GC blocks.
+struct NoTrace { void record() nothrow @nogc {} }
+struct NoDepot { uint keep(const ref NoTrace) nothrow @nogc { return 0; } } /// ditto
+alias Trace = NoTrace, Depot = NoDepot;
+
+/// A conservative scan reads uninitialized words on purpose.
+alias mute = muteErrors;
+alias unmute = unmuteErrors; /// ditto
+
+/// The tool's own check at exit would come after druntime has let go of what thread-local data held.
+void takeOverExitCheck()
+{
+    char[16] option = "--leak-check=no\0";
+    request(changeOption, option.ptr);
+}
+
+/// Reports the blocks lost since the last scan. Any mapped memory is a root, so `pins` need no introduction.
+void scanForLeaks(const void[] pins, void function() nothrow @nogc)
+{
+    enum inFull = 0, onlyNew = 1;
+    request(Memcheck.leakCheck, inFull, onlyNew);
+}
+
+void forbid(const void[] memory) { request(Memcheck.noAccess, memory.ptr, memory.length); }
+void expose(const void[] memory) { request(Memcheck.defined, memory.ptr, memory.length); }
+
+void blockBorn(const void[] slot, const void[] open) { request(Core.mallocLikeBlock, open.ptr, open.length, 0, 0); }
+void blockGrew(const void[] open, size_t before) { request(resizeBlock, open.ptr, before, open.length, 0); }
+alias blockShrank = blockGrew;
+
+void blockDied(const void[] slot, const void* start)
+{
+    request(Core.freeLikeBlock, start, 0);
+    forbid(slot);
+}
+
+void poke(void* place, ubyte value)
+{
+    import core.volatile : volatileStore;
+
+    mute();
+    volatileStore(cast(ubyte*) place, value);
+    unmute();
+}
+
+/// Fills uninitialized `memory` with `value`, and leaves it uninitialized.
+void prefill(void[] memory, ubyte value)
+{
+    if (!memory.length) return;
+    (cast(ubyte[]) memory)[] = value;
+    request(Memcheck.undefined, memory.ptr, memory.length);
+}
+
+bool isGone(const void* place)
+{
+    enum unaddressable = 3;
+    ubyte bits;
+    return request(Memcheck.validityBits, place, &bits, 1) == unaddressable;
+}
+
+void reportStaleRange(const void* start) { request(Memcheck.checkAddressable, start, 1); }
+void reportFreedAgain(const void* start) { request(Core.freeLikeBlock, start, 0); }
+
+private:
+
+enum size_t changeOption = 0x1203, resizeBlock = 0x130b;
+
+/// From `memcheck.h`.
+enum Memcheck : size_t
+{
+    noAccess = toolBase!"MC",
+    undefined = noAccess + 1,
+    defined = noAccess + 2,
+    checkAddressable = noAccess + 4,
+    leakCheck = noAccess + 6,
+    validityBits = noAccess + 8,
+}
