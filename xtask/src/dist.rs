@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
-use dub_sanitize_core::cli::{DubIsolate, DubSancaps, DubSanitize, DubValgrind};
+use dub_sanitize::{DubIsolate, DubSancaps, DubSanitize, DubValgrind};
 
 use crate::{cargo, copy_folder, repository};
 

@@ -2,9 +2,11 @@
 
 mod absent;
 mod self_test;
+mod survey;
 
 pub use absent::{ABSENT, Absent};
 pub use self_test::self_test;
+pub use survey::show_capabilities;
 
 use crate::build::Runtime;
 use crate::cache::{Key, Stamp};

@@ -240,8 +240,7 @@ impl Default for Checking {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Collector {
     /// Ours, which lets the checker see inside GC memory
     Checked,

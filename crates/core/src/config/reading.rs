@@ -4,18 +4,19 @@ use std::ops::Range;
 use std::path::Path;
 
 use serde::de::{DeserializeOwned, IntoDeserializer};
-use toml_edit::Item;
+use toml_edit::{Item, Key, Value};
 
-use super::{Config, Options};
+use super::Config;
 use crate::checker::Checker;
 use crate::document::{Document, shown};
 use crate::error::{Error, Result};
+use crate::options::{Declaration, Options, Shape};
 use crate::suppress::{self, Entry};
 
 pub(super) fn read(document: &Document) -> Result<Config> {
     let reader = Reader { document };
     let parsed = toml_edit::Document::parse(&document.text)
-        .map_err(|error| reader.mistake(error.span(), error.message(), &[]))?;
+        .map_err(|error| reader.mistake(error.span(), error.message()))?;
     let mut top = parsed.as_table().clone();
     let mut config = Config::default();
     let checkers = [Checker::SANITIZERS, Checker::VALGRIND_TOOLS].concat();
@@ -45,13 +46,13 @@ impl Reader<'_> {
     fn kinds(&self, item: Item) -> Result<Vec<Checker>> {
         let (span, names) = (item.span(), Checker::SANITIZERS.map(Checker::name));
         let mut kinds = vec![];
-        for name in self.value::<Vec<String>>(item, &[])? {
+        for name in self.value::<Vec<String>>(item)? {
             let kind = Checker::SANITIZERS.into_iter().find(|kind| kind.name() == name);
             let kind = kind.ok_or_else(|| self.unknown(span.clone(), "kind", &name, &names))?;
             kinds.extend((!kinds.contains(&kind)).then_some(kind));
         }
         if kinds.is_empty() {
-            return Err(self.mistake(span, "`kinds` must name at least one kind", &[]));
+            return Err(self.mistake(span, "`kinds` must name at least one kind"));
         }
         Ok(kinds)
     }
@@ -61,11 +62,11 @@ impl Reader<'_> {
             Item::ArrayOfTables(tables) => tables.iter().map(|table| table.span()).collect(),
             _ => item.as_array().into_iter().flatten().map(|value| value.span()).collect(),
         };
-        let mut entries: Vec<Entry> = self.value(item, &[])?;
+        let mut entries: Vec<Entry> = self.value(item)?;
         let line_ends: Vec<_> = memchr::memchr_iter(b'\n', self.document.text.as_bytes()).collect();
         let name = shown(&self.document.path);
         for (entry, span) in entries.iter_mut().zip(spans) {
-            entry.check().map_err(|cause| self.mistake(span.clone(), cause, &[]))?;
+            entry.check().map_err(|cause| self.mistake(span.clone(), cause))?;
             let start = span.unwrap_or_default().start;
             entry.place = format!("{name}:{}", line_ends.partition_point(|&end| end < start) + 1);
         }
@@ -74,36 +75,72 @@ impl Reader<'_> {
 
     /// `also` holds the keys that are right in this table, and have been taken out of it.
     fn options(&self, item: Item, also: &[&str]) -> Result<Options> {
+        let Some(table) = item.as_table_like() else {
+            return Err(self.mistake(item.span(), "expected a table"));
+        };
+        let declarations = Options::declarations();
+        let mut options = Options::default();
+        for (key, value) in table.iter() {
+            let Some(declaration) = declarations.iter().find(|declaration| declaration.key == Some(key))
+            else {
+                let keys = declarations.iter().filter_map(|declaration| declaration.key);
+                let known: Vec<_> = keys.chain(also.iter().copied()).collect();
+                return Err(self.unknown(table.key(key).and_then(Key::span), "key", key, &known));
+            };
+            self.set(&mut options, declaration, value)?;
+        }
         let skip = item.get("skip").and_then(Item::span);
-        let mut options: Options = self.value(item, also)?;
         if options.skip.iter().any(String::is_empty) {
-            return Err(self.mistake(skip, "an empty filter would skip every test", &[]));
+            return Err(self.mistake(skip, "an empty filter would skip every test"));
         }
         let folder = self.document.path.parent().unwrap_or(Path::new(""));
         options.suppressions.iter_mut().for_each(|file| *file = folder.join(&file));
         Ok(options)
     }
 
-    fn value<T: DeserializeOwned>(&self, item: Item, also: &[&str]) -> Result<T> {
-        let span = item.span();
-        let value = item.into_value().expect("a parsed item is not empty");
-        T::deserialize(value.into_deserializer())
-            .map_err(|error| self.mistake(error.span().or(span), error.message(), also))
+    fn set(&self, options: &mut Options, declaration: &Declaration, item: &Item) -> Result<()> {
+        let values: Vec<&Value> = match (declaration.shape(), item.as_value()) {
+            (Shape::List, Some(Value::Array(list))) => list.iter().collect(),
+            (Shape::List, _) => {
+                return Err(self.mistake(item.span(), "expected a list, such as [\"one\", \"two\"]"));
+            }
+            (_, Some(value)) if !value.is_array() && !value.is_inline_table() => vec![value],
+            _ => return Err(self.mistake(item.span(), "expected a single value")),
+        };
+        let words: Vec<_> = declaration.choices().into_iter().map(|(word, _)| word).collect();
+        for value in values {
+            let text = match value {
+                Value::String(text) => text.value().clone(),
+                Value::Integer(number) => number.value().to_string(),
+                _ => self.document.text[value.span().unwrap_or_default()].to_owned(),
+            };
+            if !words.is_empty() && !words.contains(&text.as_str()) {
+                return Err(self.unknown(value.span(), "value", &text, &words));
+            }
+            declaration
+                .set(options, text.as_ref())
+                .map_err(|expected| self.mistake(value.span(), &expected))?;
+        }
+        Ok(())
     }
 
-    fn mistake(&self, span: Option<Range<usize>>, message: &str, also: &[&str]) -> Error {
-        // serde has the right names only in its message: unknown field `a`, expected one of `b`, `c`.
-        let names: Vec<_> = message.split('`').skip(1).step_by(2).chain(also.iter().copied()).collect();
-        match message.split(" `").next() {
-            Some("unknown field") => self.unknown(span, "key", names[0], &names[1..]),
-            Some("unknown variant") => {
-                self.unknown(span, "value", names[0], &names[1..names.len() - also.len()])
+    fn value<T: DeserializeOwned>(&self, item: Item) -> Result<T> {
+        let span = item.span();
+        let value = item.into_value().expect("a parsed item is not empty");
+        T::deserialize(value.into_deserializer()).map_err(|error| {
+            let (span, message) = (error.span().or(span), error.message());
+            // serde has the right names only in its message: unknown field `a`, expected one of `b`, `c`.
+            let names: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+            match message.split(" `").next() {
+                Some("unknown field") => self.unknown(span, "key", names[0], &names[1..]),
+                Some("unknown variant") => self.unknown(span, "value", names[0], &names[1..]),
+                _ => self.mistake(span, &message.replace("usize", "a number")),
             }
-            _ => {
-                let message = message.replace("nonzero usize", "number above 0").replace("usize", "a number");
-                self.document.error_at(span.unwrap_or_default().start, message.trim_end())
-            }
-        }
+        })
+    }
+
+    fn mistake(&self, span: Option<Range<usize>>, message: &str) -> Error {
+        self.document.error_at(span.unwrap_or_default().start, message.trim_end())
     }
 
     fn unknown(&self, span: Option<Range<usize>>, what: &str, name: &str, known: &[&str]) -> Error {

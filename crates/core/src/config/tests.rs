@@ -1,3 +1,6 @@
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
 use super::*;
 use crate::exit::Exit;
 
@@ -29,16 +32,11 @@ fn flags_outrank_a_checkers_table_which_outranks_the_top() {
         assert_eq!(config.kinds(), [Checker::Thread, Checker::Leak]);
         assert_eq!(config.entries[0].place, "pkg/c.toml:12");
         let flags = Options { leaks: Some(true), skip: vec!["now".into()], ..Options::default() };
-        let expected = Options {
-            skip: ["slow", "é", "now"].map(String::from).into(),
-            timeout: Some(Duration::from_secs(120)),
-            jobs: NonZeroUsize::new(3),
-            leaks: Some(true),
-            suppressions: vec!["pkg/lsan.supp".into()],
-            ..Options::default()
-        };
-        assert_eq!(config.options(Checker::Address, flags), expected);
-        assert_eq!(config.options(Checker::Drd, Options::default()).timeout, Some(Duration::from_secs(60)));
+        let set = config.options(Checker::Address).under(&flags);
+        assert_eq!(set.skip, ["slow", "é", "now"]);
+        assert_eq!((set.timeout, set.jobs), (Some(Duration::from_secs(120)), NonZeroUsize::new(3)));
+        assert_eq!((set.leaks, set.suppressions), (Some(true), vec!["pkg/lsan.supp".into()]));
+        assert_eq!(config.options(Checker::Drd).timeout, Some(Duration::from_secs(60)));
     }
 }
 
@@ -49,11 +47,11 @@ fn a_mistake_has_its_place_and_the_nearest_right_word() {
         ("\"leak\",", "\"leek\",", "1:9: unknown kind `leek`", "`leak`?"),
         ("[address]", "[adress]", "6:2: unknown key `adress`", "`address`?"),
         ("leaks", "track_origins", "8:1: unknown key `track_origins`", "`track-origins`?"),
-        ("leaks", "xyz", "8:1: unknown key `xyz`", "the keys here are skip, timeout"),
+        ("leaks", "xyz", "8:1: unknown key `xyz`", "the keys here are skip, jobs"),
         ("jobs = 3", "gc = \"stok\"", "4:6: unknown value `stok`", "`stock`?"),
         ("reason", "raeson", "15:1: unknown key `raeson`", "`reason`?"),
         ("\"1m\"", "true", "3:11: expected a time", ""),
-        ("3", "0", "4:8: invalid value: integer `0`, expected a number above 0", ""),
+        ("3", "0", "4:8: expected a number above 0", ""),
         ("\"slow\"", "\"\"", "2:8: an empty filter", ""),
         ("kept until exit", " ", "12:1: a suppression needs a `reason`", ""),
         ("\"a.b\"", "", "12:1: `stack` must", ""),

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use super::Args;
+use super::InitOptions;
 use crate::document::shown;
 use crate::error::{Error, OnPath, Result};
 use crate::exit::Exit;
@@ -14,7 +14,7 @@ use crate::host::Host;
 use crate::recipe;
 
 /// Writes, checks or removes the hook, and says what came of it.
-pub(super) fn apply(host: &Host, root: &Path, args: &Args) -> Result<String> {
+pub(super) fn apply(host: &Host, root: &Path, args: &InitOptions) -> Result<String> {
     let repository = Repository::around(host, root)?;
     let folder = repository.hooks_folder()?;
     let path = folder.join("pre-commit");

@@ -13,6 +13,7 @@ use crate::exit::Exit;
 use crate::host::Host;
 use crate::package::{Project, Request};
 use crate::recipe::{self, Action, Format};
+use crate::report::terminal::Terminal;
 use crate::report::text::printable_lines;
 use crate::toolchain::Dub;
 
@@ -22,36 +23,35 @@ Such a run lacks our runtime: it misses errors inside GC memory, can report leak
 not there, stops at the first finding, and can hang when threads allocate. `dub-sanitize` has none of
 these limits, and applies whatever you add to the types.";
 
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct Args {
-    /// Change nothing; show what `init` would change, and exit 1 if there is anything
-    #[arg(long, conflicts_with = "remove")]
+/// What `dub-sanitize init` is asked to do. Its `--help` says what each field means.
+#[derive(Clone, Debug, Default)]
+pub struct InitOptions {
     pub check: bool,
-    /// Take out what `init` added
-    #[arg(long)]
     pub remove: bool,
-    /// Include every sub-package
-    #[arg(long)]
     pub workspace: bool,
-    /// Include a git pre-commit hook that runs `dub-sanitize --changed`
-    #[arg(long)]
     pub hook: bool,
-    /// The package's folder [default: the nearest one from here upwards]
-    #[arg(long, value_name = "DIR")]
     pub root: Option<PathBuf>,
-    /// The dub that must accept the edited recipe
-    #[arg(long, value_name = "PATH")]
     pub dub: Option<PathBuf>,
 }
 
 /// What `init` has to say. One file's error does not keep it from the others.
 #[derive(Debug, Default)]
-pub struct Report {
-    pub lines: Vec<String>,
-    pub errors: Vec<Error>,
+struct Report {
+    lines: Vec<String>,
+    errors: Vec<Error>,
 }
 
-pub fn run(host: &Host, args: &Args) -> Result<Report> {
+pub fn init(options: &InitOptions, terminal: &Terminal) -> Exit {
+    match Host::open().and_then(|host| run(&host, options)) {
+        Ok(report) => {
+            report.lines.iter().for_each(|line| terminal.say(&format!("{line}\n")));
+            terminal.conclude(&report.errors)
+        }
+        Err(error) => terminal.conclude(&[error]),
+    }
+}
+
+fn run(host: &Host, args: &InitOptions) -> Result<Report> {
     let root = Project::find_root(&Request { root: args.root.clone(), ..Request::default() })?;
     let mut init = Init { host, args, report: Report::default(), seen: BTreeSet::new(), wrote: false };
     for folder in init.package(&root, args.workspace) {
@@ -72,7 +72,7 @@ pub fn run(host: &Host, args: &Args) -> Result<Report> {
 
 struct Init<'a> {
     host: &'a Host,
-    args: &'a Args,
+    args: &'a InitOptions,
     report: Report,
     seen: BTreeSet<PathBuf>,
     wrote: bool,

@@ -33,9 +33,8 @@ pub(super) fn confirm(host: &Host, dub: &Dub, recipe: &Document, edited: &str, a
 /// Selects a version that nobody has of each dependency. dub then looks for none of them by its path,
 /// which leads nowhere from the copy, and clones none.
 fn absent_dependencies(recipe: &Document) -> Value {
-    let strings = Format::of(&recipe.path).strings(&recipe.text).unwrap_or_default();
-    let names =
-        strings.iter().filter(|(key, _)| key == "dependency").filter_map(|(_, name)| name.split(':').next());
+    let dependencies = Format::of(&recipe.path).dependencies(&recipe.text).unwrap_or_default();
+    let names = dependencies.iter().filter_map(|name| name.split(':').next());
     let versions: Value = names.filter(|name| !name.is_empty()).map(|name| (name, "0.0.0-absent")).collect();
     json!({ "fileVersion": 1, "versions": versions })
 }

@@ -6,12 +6,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::recorder::Recorder;
-use super::{Action, Options};
-use crate::checker::Checker;
-use crate::config::Config;
 use crate::error::{Error, OnPath};
 use crate::exit::Exit;
 use crate::host::Host;
+use crate::options::{Action, Options, Settings};
 use crate::outcome::{CheckerStatus, EMULATION_SKIP, Outcome, Status, TestResult};
 use crate::report::terminal::Format;
 use crate::report::{github, human, json, junit, sarif};
@@ -34,11 +32,10 @@ pub fn conclude(host: Option<&Host>, options: &Options, recorder: &Recorder, ela
     }
 
     let outcome = recorder.outcome();
-    if options.action == Action::Run {
+    if options.action() == Action::Run {
         // A program's own output may be the user's data, so what we have to say stays out of it.
-        let say =
-            |text: &str| if options.request.program { terminal.aside(text) } else { terminal.say(text) };
-        let style = if options.request.program { terminal.side_style } else { terminal.style };
+        let say = |text: &str| if options.run { terminal.aside(text) } else { terminal.say(text) };
+        let style = if options.run { terminal.side_style } else { terminal.style };
         if terminal.format == Format::Human && (!outcome.tests.is_empty() || !outcome.findings.is_empty()) {
             human::problems(&outcome, |result| options.rerun(result), style).for_each(|text| say(&text));
             let raw = host.and_then(|host| host.cache.publish(&outcome.raw_reports()));
@@ -57,16 +54,15 @@ pub fn conclude(host: Option<&Host>, options: &Options, recorder: &Recorder, ela
 }
 
 /// Fails a run in which every checker was skipped, unless the user allows that for each.
-pub fn refuse_skips(runs: &[(Checker, Options)], config: &Config, recorder: &Recorder) {
-    let is_allowed = |(checker, options): &(Checker, Options)| {
-        config.options(*checker, options.flags.clone()).allow_skip == Some(true)
-    };
+pub fn refuse_skips(runs: &[Settings], recorder: &Recorder) {
     let outcome = recorder.outcome();
     let has_skipped_all = outcome.checkers.iter().all(|checker| checker.status == CheckerStatus::Skipped);
     let reason = outcome.checkers.first().and_then(|checker| checker.reason.clone());
     let is_green = outcome.exit() == Exit::Success;
     drop(outcome);
-    if let Some(reason) = reason.filter(|_| has_skipped_all && is_green && !runs.iter().all(is_allowed)) {
+    if let Some(reason) =
+        reason.filter(|_| has_skipped_all && is_green && !runs.iter().all(|run| run.allows_skip))
+    {
         let error = Error::new(Exit::NoTests, format!("no checker ran: {reason}"));
         recorder
             .error(error.with_help("in a CI matrix that has such compilers on purpose, add --allow-skip"));
@@ -84,9 +80,9 @@ fn shortfall(outcome: &Outcome, options: &Options) -> Option<Error> {
         )));
     }
     let counts = |result: &TestResult| {
-        options.action == Action::Debug || !matches!(result.status, Status::Skipped | Status::NotRun)
+        options.action() == Action::Debug || !matches!(result.status, Status::Skipped | Status::NotRun)
     };
-    let was_asked = options.action != Action::List
+    let was_asked = options.action() != Action::List
         && outcome.checkers.iter().any(|checker| checker.status == CheckerStatus::Ran);
     if !was_asked
         || outcome.exit() != Exit::Success
@@ -97,7 +93,7 @@ fn shortfall(outcome: &Outcome, options: &Options) -> Option<Error> {
     }
     let (message, help) = if !outcome.tests.is_empty() {
         ("every test was skipped", "see the reasons, or choose another checker")
-    } else if !options.selection.has_filters() {
+    } else if !options.has_filters() {
         ("there are no tests to run", "write a unittest block, or choose another package or configuration")
     } else {
         ("no test matches", "--list shows the tests that there are")

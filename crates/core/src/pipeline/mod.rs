@@ -1,7 +1,6 @@
 //! Takes one command through the stages: for each checker, for each package, for each suite.
 
 mod conclusion;
-mod options;
 mod prebuilt;
 mod recorder;
 mod suite;
@@ -12,8 +11,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use options::{Action, Kind, Options};
-
 use crate::build::{Additions, StandIn};
 use crate::cache::Key;
 use crate::caps::{self, Capability};
@@ -23,6 +20,7 @@ use crate::config::{self, Config};
 use crate::error::Result;
 use crate::exit::Exit;
 use crate::host::Host;
+use crate::options::{Kind, Options, Settings};
 use crate::package::{Describer, Member, Project, Suite};
 use crate::report::terminal::Terminal;
 use crate::run::Observer;
@@ -35,6 +33,7 @@ use recorder::Recorder;
 struct Pipeline<'a> {
     host: &'a Host,
     options: &'a Options,
+    settings: &'a Settings,
     recorder: &'a Recorder<'a>,
     suppressor: &'a Arc<Suppressor>,
     dub: &'a Dub,
@@ -45,10 +44,15 @@ struct Pipeline<'a> {
     settings_files: &'a [PathBuf],
 }
 
-pub fn run(options: &Options, terminal: &Terminal) -> Exit {
+/// Carries out a command that runs tests, from its options to its exit code.
+pub fn run_tests(options: &Options, terminal: &Terminal) -> Exit {
     let (started, recorder) = (Instant::now(), Recorder::new(options, terminal));
     let host = Host::open();
-    if let Err(error) = host.as_ref().map_err(Clone::clone).and_then(|host| check(host, options, &recorder)) {
+    let checked = match &host {
+        Ok(host) => check(host, options, &recorder),
+        Err(error) => Err(error.clone()),
+    };
+    if let Err(error) = checked {
         recorder.error(error);
     }
     conclusion::conclude(host.as_ref().ok(), options, &recorder, started.elapsed())
@@ -56,64 +60,64 @@ pub fn run(options: &Options, terminal: &Terminal) -> Exit {
 
 fn check(host: &Host, options: &Options, recorder: &Recorder) -> Result<()> {
     let mut checkers = vec![];
-    for kind in &options.kinds {
+    for kind in &options.operands.kinds {
         match kind {
             Kind::Checker(checker) => checkers.push(*checker),
             Kind::Absent(absent) => recorder.unavailable(absent.name, absent.error()),
         }
     }
-    if checkers.is_empty() && !options.kinds.is_empty() {
+    if checkers.is_empty() && !options.operands.kinds.is_empty() {
         return Ok(());
     }
     let root = match options.binary {
         Some(_) => prebuilt::root(options)?,
-        None => Project::find_root(&options.request)?,
+        None => Project::find_root(&options.request())?,
     };
     recorder.outcome().root = root.clone();
     let config = Config::load(&root)?;
     let checkers = if checkers.is_empty() { config.kinds() } else { &checkers };
+    let resolve = |&checker: &Checker| Settings::resolve(checker, config.options(checker), options);
+    let runs: Vec<_> = checkers.iter().map(resolve).collect();
     let change = options.changed.as_ref().map(|revision| Change::since(host, &root, revision)).transpose()?;
     if let Some(change) = &change {
-        let baselines: Vec<_> = checkers.iter().map(|&checker| baselines(options, &root, checker)).collect();
+        let baselines: Vec<_> = runs.iter().map(|settings| baselines(options, settings, &root)).collect();
         if change.is_empty() || Baselines::rule_out(&baselines, &host.cache, change, &root)? {
             recorder.note("no change can affect a test, so there is nothing to do");
             return Ok(());
         }
     }
-    let runs: Vec<_> =
-        checkers.iter().map(|&checker| (checker, options.for_checker(checker, &config))).collect();
     let suppressor = Arc::new(suppressions::gather(options, &config, &root)?);
 
     let covered_all = match &options.binary {
         Some(binary) => {
-            let check = |(checker, options): &(Checker, Options)| {
-                prebuilt::check(host, options, recorder, &suppressor, *checker, binary)
-            };
+            let check = |settings| prebuilt::check(host, options, recorder, &suppressor, settings, binary);
             runs.iter().try_for_each(check).map(|()| false)
         }
         None => {
-            let named = options.flags.suppressions.iter().chain(config.suppression_files()).cloned();
+            let named =
+                options.suppressions.iter().chain(config.suppression_files()).flat_map(std::path::absolute);
             let settings_files: Vec<_> = named.chain([root.join(config::FILE_NAME)]).collect();
             check_project(host, options, &runs, recorder, &suppressor, change.as_ref(), &settings_files)
         }
     };
-    conclusion::refuse_skips(&runs, &config, recorder);
-    suppressions::account(&suppressor, &runs, covered_all == Ok(true), recorder);
-    suppressions::save(host, &suppressor, &config, &root, recorder)
-        .unwrap_or_else(|error| recorder.error(error));
+    conclusion::refuse_skips(&runs, recorder);
+    suppressions::account(&suppressor, options, &runs, covered_all == Ok(true), recorder);
+    if let Err(error) = suppressions::save(host, &suppressor, &config, &root, recorder) {
+        recorder.error(error);
+    }
     covered_all.map(drop)
 }
 
-/// The baselines that a run with these `options` leaves under `checker`.
-fn baselines(options: &Options, root: &Path, checker: Checker) -> Baselines {
+/// The baselines that a run with these `options` and `settings` leaves.
+fn baselines(options: &Options, settings: &Settings, root: &Path) -> Baselines {
     let toolchain = (&options.compiler, std::env::var_os("DC"), std::env::var_os("DFLAGS"));
     Baselines(Key::of_this_build((
         "baselines",
         root,
-        &options.request,
-        checker,
+        &settings.request,
+        settings.checker,
         toolchain,
-        &options.arguments,
+        &options.operands.arguments,
     )))
 }
 
@@ -121,7 +125,7 @@ fn baselines(options: &Options, root: &Path, checker: Checker) -> Baselines {
 fn check_project(
     host: &Host,
     options: &Options,
-    runs: &[(Checker, Options)],
+    runs: &[Settings],
     recorder: &Recorder,
     suppressor: &Arc<Suppressor>,
     change: Option<&Change>,
@@ -129,19 +133,19 @@ fn check_project(
 ) -> Result<bool> {
     let dub = &Dub::find(options.dub.as_deref())?;
     let root = recorder.outcome().root.clone();
-    let project = &Project::load(host, dub, root, &options.request)?;
+    let project = &Project::load(host, dub, root, &options.request())?;
     if !project.left_out.is_empty() {
         recorder
             .note(&format!("sub-packages not covered (add --workspace): {}", project.left_out.join(", ")));
     }
-    if let Some(seed) = options.scheduling.shuffle {
-        recorder.note(&format!("the order is that of --shuffle={seed}"));
+    if let Some(seed) = options.shuffle {
+        recorder.note(&format!("the order is that of --shuffle={}", seed.0));
     }
-    for (checker, options) in runs.iter().take_while(|_| !recorder.has_seen_enough()) {
-        Pipeline { host, options, recorder, suppressor, dub, project, change, settings_files }
-            .check(*checker)?;
+    for settings in runs.iter().take_while(|_| !recorder.has_seen_enough()) {
+        Pipeline { host, options, settings, recorder, suppressor, dub, project, change, settings_files }
+            .check(settings.checker)?;
     }
-    Ok(project.left_out.is_empty() && options.request.packages.is_empty())
+    Ok(project.left_out.is_empty() && options.packages.is_empty())
 }
 
 impl Pipeline<'_> {
@@ -162,11 +166,11 @@ impl Pipeline<'_> {
     }
 
     fn check_with(&self, checker: Checker, compiler: &Compiler) -> Result<()> {
-        let Self { options, recorder, project, .. } = self;
+        let Self { options, settings, recorder, project, .. } = self;
         recorder.begin(checker, &compiler.to_string());
         let mut selector =
-            Selector::new(&options.selection, checker, &project.root, options.scheduling.isolate);
-        let (cache, baselines) = (&self.host.cache, baselines(options, &project.root, checker));
+            Selector::new(&settings.selection, checker, &project.root, settings.scheduling.isolate);
+        let (cache, baselines) = (&self.host.cache, baselines(options, settings, &project.root));
         let (mut suites, mut is_whole) = (vec![], true);
         baselines.forget(cache);
         for member in &project.members {
@@ -192,6 +196,6 @@ impl Pipeline<'_> {
         // The stand-in changes nothing here, but remembers the compiler's answer to dub's probe.
         let stand_in = StandIn::install(host, compiler, Additions::default(), compiler.identity)?;
         let command = stand_in.give_to(dub.command(root).arg("describe"));
-        Suite::plan(Describer { host, dub, compiler, root, command }, member, &self.options.request, checker)
+        Suite::plan(Describer { host, dub, compiler, root, command }, member, &self.settings.request, checker)
     }
 }

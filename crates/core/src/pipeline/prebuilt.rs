@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Options;
 use super::recorder::Recorder;
-use crate::checker::{Checker, Setup, Subject};
+use crate::checker::{Setup, Subject};
 use crate::discover::Namer;
 use crate::error::{Error, OnPath, Result};
 use crate::host::Host;
+use crate::options::{Options, Settings};
 use crate::process::Command;
 use crate::run::{Judge, Run, Streams};
 use crate::suppress::Suppressor;
@@ -16,7 +16,7 @@ use crate::symbolize::Symbolizer;
 
 /// With no package to go by, the folder that the program runs in.
 pub fn root(options: &Options) -> Result<PathBuf> {
-    let root = options.request.root.as_deref().unwrap_or(Path::new("."));
+    let root = options.root.as_deref().unwrap_or(Path::new("."));
     root.canonicalize().on("open", root).map_err(as_usage)
 }
 
@@ -29,14 +29,14 @@ pub fn check(
     options: &Options,
     recorder: &Recorder,
     suppressor: &Arc<Suppressor>,
-    checker: Checker,
+    settings: &Settings,
     binary: &Path,
 ) -> Result<()> {
-    let root = recorder.outcome().root.clone();
+    let (root, checker) = (recorder.outcome().root.clone(), settings.checker);
     let program = std::path::absolute(binary).on("open", binary).map_err(as_usage)?;
     crate::discover::check_is_program(&program).map_err(as_usage)?;
 
-    let setup = Setup { host, checker, checking: &options.checking, subject: Subject::Prebuilt };
+    let setup = Setup { host, checker, checking: &settings.checking, subject: Subject::Prebuilt };
     if let Err(error) = setup.engine().programs() {
         recorder.unavailable(checker.name(), error);
         return Ok(());
@@ -47,12 +47,12 @@ pub fn check(
     if let Some(what) = checker.tool().unchecked_in_prebuilt(&program) {
         recorder.unchecked(what);
     }
-    let streams = if options.request.program { recorder.hand_over_terminal() } else { Streams::Captured };
+    let streams = if options.run { recorder.hand_over_terminal() } else { Streams::Captured };
     let judge = Judge::new(checker, Symbolizer::new(&root)).of_prebuilt().suppressing(suppressor);
-    let command = Command::new(program).args(&options.arguments).in_folder(&root);
-    let run = Run::new(setup, command, streams, &options.scheduling, &judge, recorder)?;
+    let command = Command::new(program).args(&options.operands.arguments).in_folder(&root);
+    let run = Run::new(setup, command, streams, &settings.scheduling, &judge, recorder)?;
     let namer = Namer::new(&root, &name);
     let exit = run.prebuilt(&Arc::new(namer.group(&name, "main", None)), namer)?;
-    recorder.outcome().program_exit = options.request.program.then_some(exit);
+    recorder.outcome().program_exit = options.run.then_some(exit);
     Ok(())
 }

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::{Action, Options};
 use crate::checker::Checker;
 use crate::error::Error;
 use crate::finding::{Finding, merge_duplicates};
+use crate::options::{Action, Options};
 use crate::outcome::{CheckerResult, CheckerStatus, Outcome, Status, StrayFinding, TestResult};
 use crate::report::finding::title;
 use crate::report::human;
@@ -49,7 +49,7 @@ impl<'a> Recorder<'a> {
             Checker::None => format!("isolating tests: {toolchain}, no checker"),
             _ => format!("{checker}: {toolchain}, usually {} slower", checker.tool().policy().slowdown),
         };
-        if self.terminal.verbosity > Verbosity::Quiet && self.options.action == Action::Run {
+        if self.terminal.verbosity > Verbosity::Quiet && self.options.action() == Action::Run {
             let header =
                 format!("{}\n", self.terminal.side_style.paint().bold().apply_to(printable(&header)));
             self.terminal.aside(&header);
@@ -105,10 +105,10 @@ impl<'a> Recorder<'a> {
 
     fn show(&self, result: &TestResult) {
         let terminal = self.terminal;
-        if self.options.request.program {
+        if self.options.run {
             return;
         }
-        if self.options.action == Action::List {
+        if self.options.action() == Action::List {
             let line = format!("{}\n", printable(&title(&result.test)));
             return if self.is_new(&line) {
                 terminal.say(&line)

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::Pipeline;
 use super::trial::Trial;
-use super::{Action, Pipeline};
 use crate::build::{self, Built, Purpose, Runtime};
 use crate::cache::Key;
 use crate::caps;
@@ -11,6 +11,7 @@ use crate::checker::{Checker, Setup, Subject};
 use crate::discover::has_checked_accesses;
 use crate::error::{Error, Result};
 use crate::exit::Exit;
+use crate::options::Action;
 use crate::package::Suite;
 use crate::run::{Judge, Observer};
 use crate::select::Selector;
@@ -27,9 +28,9 @@ impl Pipeline<'_> {
         suite: &Suite,
         selector: &mut Selector,
     ) -> Result<Key> {
-        let Self { host, options, recorder, .. } = self;
+        let Self { host, settings, recorder, .. } = self;
         let subject = if suite.better_c { Subject::BetterC } else { Subject::Druntime };
-        let setup = Setup { host, checker, checking: &options.checking, subject };
+        let setup = Setup { host, checker, checking: &settings.checking, subject };
         let runtime = Runtime::prepare(&setup, compiler, suite.coverage)?;
         let proof = runtime.instrumentation.proof;
         runtime.instrumentation.unchecked.iter().for_each(|what| recorder.unchecked(what));
@@ -79,7 +80,7 @@ impl Pipeline<'_> {
         let waiting =
             |package: &Path| self.recorder.note(&format!("waiting for another run in {}", package.display()));
         let purpose =
-            if self.options.action == Action::Debug { Purpose::Debugging } else { Purpose::Checking };
+            if self.options.action() == Action::Debug { Purpose::Debugging } else { Purpose::Checking };
         build::build(self.host, self.dub, &self.project.root, suite, runtime, purpose, waiting).or_else(
             |error| {
                 // A sanitizer's library may have been removed since it passed its self-test.

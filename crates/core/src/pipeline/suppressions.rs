@@ -4,13 +4,13 @@ use std::fs::File;
 use std::path::Path;
 
 use super::recorder::Recorder;
-use super::{Action, Options};
 use crate::checker::Checker;
 use crate::config::{self, Config};
 use crate::document::{Document, shown};
 use crate::error::{OnPath, Result};
 use crate::finding::Category;
 use crate::host::Host;
+use crate::options::{Action, Options, Settings};
 use crate::outcome::CheckerStatus;
 use crate::report::human::plural;
 use crate::report::terminal::Verbosity;
@@ -21,7 +21,7 @@ use crate::suppress::{self, Entry, Suppressor};
 /// The entries of the configuration, and of each `.toml` file that it or the command line names.
 pub fn gather(options: &Options, config: &Config, root: &Path) -> Result<Suppressor> {
     let mut entries = config.entries.clone();
-    let mut files: Vec<_> = options.flags.suppressions.iter().chain(config.suppression_files()).collect();
+    let mut files: Vec<_> = options.suppressions.iter().chain(config.suppression_files()).collect();
     files.sort();
     files.dedup();
     for file in files {
@@ -34,9 +34,15 @@ pub fn gather(options: &Options, config: &Config, root: &Path) -> Result<Suppres
     Ok(Suppressor::new(entries, root, options.accept))
 }
 
-/// Says what the entries matched. `runs` has each checker's options, and `whole` whether they covered
+/// Says what the entries matched. `runs` has each checker's settings, and `whole` whether they covered
 /// every package.
-pub fn account(suppressor: &Suppressor, runs: &[(Checker, Options)], whole: bool, recorder: &Recorder) {
+pub fn account(
+    suppressor: &Suppressor,
+    options: &Options,
+    runs: &[Settings],
+    whole: bool,
+    recorder: &Recorder,
+) {
     let complete = whole && !recorder.has_seen_enough() && {
         let outcome = recorder.outcome();
         outcome.errors.is_empty() && outcome.deferred == 0
@@ -46,10 +52,10 @@ pub fn account(suppressor: &Suppressor, runs: &[(Checker, Options)], whole: bool
         checkers.iter().any(|result| result.name == checker.name() && result.status == CheckerStatus::Ran)
     };
     let mut searched = vec![];
-    for (checker, options) in runs.iter().filter(|(checker, _)| complete && ran(*checker)) {
-        if options.action == Action::Run && !options.request.program && !options.selection.has_filters() {
+    for settings @ Settings { checker, .. } in runs.iter().filter(|run| complete && ran(run.checker)) {
+        if options.action() == Action::Run && !options.run && !options.has_filters() {
             let sought =
-                checker.categories().iter().filter(|&&it| it != Category::Leak || options.checking.leaks);
+                checker.categories().iter().filter(|&&it| it != Category::Leak || settings.checking.leaks);
             searched.extend(sought.map(|&category| (*checker, category)));
         }
     }

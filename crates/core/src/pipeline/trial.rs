@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::{Action, Pipeline};
+use super::Pipeline;
 use crate::build::Built;
 use crate::cache::Key;
 use crate::changed::{Reach, Tracked, Tracker};
@@ -12,6 +12,7 @@ use crate::checker::Setup;
 use crate::discover::{Binary, Case, Discovery, Namer, Runner, Survey, discover};
 use crate::error::{Error, Result};
 use crate::exit::Exit;
+use crate::options::Action;
 use crate::outcome::{Status, Tally, TestResult};
 use crate::package::{Main, Suite};
 use crate::process::Command;
@@ -36,11 +37,11 @@ type Choices = Vec<(Arc<Test>, Choice)>;
 
 impl<'a> Trial<'a> {
     pub fn run(&self, selector: &mut Selector) -> Result<()> {
-        let Pipeline { host, options, recorder, .. } = self.pipeline;
+        let Pipeline { host, options, settings, recorder, .. } = self.pipeline;
         let history: Option<History> = host.cache.get_value(self.history_key());
         let before = recorder.outcome().tally();
         let mut tracker = self.tracker()?;
-        if options.action == Action::Run {
+        if options.action() == Action::Run {
             // Should this run be killed, or fail outside its tests, the next one reruns everything.
             host.cache.remove(self.history_key());
         }
@@ -48,7 +49,7 @@ impl<'a> Trial<'a> {
         let streams =
             if self.suite.main == Main::Program { recorder.hand_over_terminal() } else { Streams::Captured };
         let run =
-            Run::new(self.setup, self.program()?, streams, &options.scheduling, &self.judge, *recorder)?;
+            Run::new(self.setup, self.program()?, streams, &settings.scheduling, &self.judge, *recorder)?;
         let ControlFlow::Continue(startup) = self.start(&run, before)? else {
             return tracker.map_or(Ok(()), |tracker| tracker.finish(1, &[], &[]));
         };
@@ -89,7 +90,7 @@ impl<'a> Trial<'a> {
         tracker: Option<Tracker>,
     ) -> Result<()> {
         let Pipeline { host, options, recorder, .. } = self.pipeline;
-        if options.action != Action::Run {
+        if options.action() != Action::Run {
             tracker.into_iter().for_each(Tracker::restore);
             return Ok(());
         }
@@ -129,8 +130,12 @@ impl<'a> Trial<'a> {
 
     /// A pass with leaks turned off, say, is no pass with them on.
     fn options_key(&self) -> Key {
-        let options = self.pipeline.options;
-        Key::of((format!("{:?}", options.checking), options.scheduling.isolate, &options.arguments))
+        let Pipeline { options, settings, .. } = self.pipeline;
+        Key::of((
+            format!("{:?}", settings.checking),
+            settings.scheduling.isolate,
+            &options.operands.arguments,
+        ))
     }
 
     fn tracker(&self) -> Result<Option<Tracker<'a>>> {
@@ -149,7 +154,7 @@ impl<'a> Trial<'a> {
 
     /// The command that starts the binary.
     fn program(&self) -> Result<Command> {
-        let program = self.built.program.clone().args(&self.pipeline.options.arguments);
+        let program = self.built.program.clone().args(&self.pipeline.options.operands.arguments);
         let entry = if self.suite.main == Main::Tests { self.survey()?.unit_threaded_entry } else { None };
         Ok(match entry {
             Some(offset) => program.env("DUB_SANITIZE_UNIT_THREADED", offset.to_string()),
@@ -205,7 +210,8 @@ impl<'a> Trial<'a> {
             found.cases.retain(|case| case.test.file.as_ref().is_some_and(|file| real(file) == only));
         }
         // Arguments are for the runner that understands them.
-        let has_arguments = !options.arguments.is_empty() || startup.unit_threaded_arguments > Some(1);
+        let has_arguments =
+            !options.operands.arguments.is_empty() || startup.unit_threaded_arguments > Some(1);
         if suite.main == Main::Program
             || found.runner.is_parallel() && has_arguments && !found.cases.is_empty()
         {
@@ -222,7 +228,7 @@ impl<'a> Trial<'a> {
         selector: &mut Selector,
         earlier: Earlier,
     ) -> Result<Choices> {
-        let Pipeline { options, recorder, .. } = self.pipeline;
+        let Pipeline { options, settings, recorder, .. } = self.pipeline;
         let choices = selector.choose(cases, earlier);
         let mut jobs = vec![];
         for ((position, case), choice) in cases.iter().enumerate().zip(&choices) {
@@ -230,12 +236,12 @@ impl<'a> Trial<'a> {
                 jobs.push(Job { case, position });
             }
         }
-        if options.action == Action::Debug {
+        if options.action() == Action::Debug {
             run.each(&[], runner)?;
             drop(run);
             self.debug(&jobs)?;
         } else {
-            if !options.scheduling.stream_output {
+            if !settings.scheduling.stream_output {
                 recorder.terminal.begin(self.setup.checker.name(), Some(jobs.len()));
             }
             run.each(&jobs, runner)?;
@@ -252,7 +258,7 @@ impl<'a> Trial<'a> {
         earlier: Earlier,
     ) -> Result<(Arc<Test>, Choice)> {
         let Pipeline { options, recorder, .. } = self.pipeline;
-        if options.action == Action::Debug {
+        if options.action() == Action::Debug {
             return Err(Error::usage(
                 "--debug needs a single test, and this package runs its tests its own way",
             ));
@@ -318,7 +324,7 @@ impl<'a> Trial<'a> {
         let report = |status, reason| {
             recorder.judged(TestResult::new(test.clone(), self.setup.checker, status, reason))
         };
-        match (choice, options.action) {
+        match (choice, options.action()) {
             (Choice::Run, Action::List) => report(Status::NotRun, None),
             (Choice::Run, _) => return true,
             (Choice::Skip(reason), Action::List) => report(Status::NotRun, Some(reason)),

@@ -36,16 +36,15 @@ pub(super) fn text_to_paste() -> String {
     layout.block("\"buildTypes\": {", &types, ",", "")
 }
 
-pub(super) fn strings(text: &str) -> Result<Vec<(String, String)>, Flaw> {
+pub(super) fn dependencies(text: &str) -> Result<Vec<String>, Flaw> {
     let root = parse(text)?;
     let (mut pending, mut found) = (vec![("", &root)], vec![]);
     while let Some((key, value)) = pending.pop() {
         match value {
-            Value::StringLit(string) => found.push((key.to_owned(), string.value.to_string())),
             Value::Array(list) => pending.extend(list.elements.iter().map(|element| (key, element))),
             Value::Object(object) => {
                 let dependencies = object.properties.iter().filter(|_| key == "dependencies");
-                found.extend(dependencies.map(|member| ("dependency".into(), member.name.as_str().into())));
+                found.extend(dependencies.map(|member| member.name.as_str().to_owned()));
                 pending.extend(object.properties.iter().map(|member| (member.name.as_str(), &member.value)))
             }
             _ => {}

@@ -90,13 +90,12 @@ impl Format {
         Ok(editor.finish())
     }
 
-    /// Every string in `text`, after the name of the setting or attribute that holds it.
-    /// In both formats, the name of a dependency comes after `dependency`.
-    pub fn strings(self, text: &str) -> Result<Vec<(String, String)>, Flaw> {
+    /// The name of every dependency in `text`, in whichever configuration or sub-package.
+    pub fn dependencies(self, text: &str) -> Result<Vec<String>, Flaw> {
         let text = text.trim_start_matches('\u{feff}');
         match self {
-            Self::Sdl => sdl::strings(text),
-            Self::Json => json::strings(text),
+            Self::Sdl => sdl::dependencies(text),
+            Self::Json => json::dependencies(text),
         }
     }
 

@@ -11,7 +11,7 @@ pub(super) fn plan(editor: &mut Editor) -> Result<(), Flaw> {
     for sub_package in root.children.iter().filter(|tag| tag.name == "subPackage") {
         editor.edited.has_sub_packages = true;
         if let Some(folder) = sub_package.values.first() {
-            editor.edited.sub_packages.push(folder.replace("\\\\", "/"));
+            editor.edited.sub_packages.push(folder.replace('\\', "/"));
         } else if let Some(last) = sub_package.children.last().filter(|_| editor.workspace) {
             let indent = indent_at(editor.text, last.span.start);
             plan_package(editor, sub_package, indent.unwrap_or(editor.layout.step));
@@ -25,11 +25,12 @@ pub(super) fn text_to_paste() -> String {
     types.collect::<Vec<_>>().join("\n")
 }
 
-pub(super) fn strings(text: &str) -> Result<Vec<(String, String)>, Flaw> {
+pub(super) fn dependencies(text: &str) -> Result<Vec<String>, Flaw> {
     let (mut pending, mut found) = (vec![sdl_syntax::parse(text)?], vec![]);
     while let Some(tag) = pending.pop() {
-        let named = tag.values.into_iter().map(|value| (tag.name, value)).chain(tag.attributes);
-        found.extend(named.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        if tag.name == "dependency" {
+            found.extend(tag.values);
+        }
         pending.extend(tag.children);
     }
     Ok(found)
@@ -38,10 +39,9 @@ pub(super) fn strings(text: &str) -> Result<Vec<(String, String)>, Flaw> {
 fn plan_package(editor: &mut Editor, package: &Tag, indent: &str) {
     let (text, layout) = (editor.text, editor.layout);
     let types = |name: &'static str| {
-        package
-            .children
-            .iter()
-            .filter(move |tag| tag.name == "buildType" && tag.values.first() == Some(&name))
+        package.children.iter().filter(move |tag| {
+            tag.name == "buildType" && tag.values.first().is_some_and(|first| first == name)
+        })
     };
     // Of two definitions, dub uses the last.
     let own: Option<Vec<&str>> = types("unittest")

@@ -1,16 +1,20 @@
-//! The outline of an SDL document, with the place of each tag. Whether it is a valid recipe is for dub to say.
+//! Reads an SDL document, with the place of each tag. Whether it is a valid recipe is for dub to say.
+//!
+//! The `sdlang` crate reads each tag's name, values and attributes. Our lexer finds where the tags are, which the
+//! crate does not say, and takes out what it cannot read: it runs a tag on into the next line, and knows no byte
+//! order mark, no line continuation and only some of the literals.
 
 use std::ops::Range;
 
 use super::{DEEPEST, Flaw};
 
 #[derive(Debug, Default)]
-pub(super) struct Tag<'a> {
-    pub name: &'a str,
-    /// Its strings as they are written, less the quotes.
-    pub values: Vec<&'a str>,
-    pub attributes: Vec<(&'a str, &'a str)>,
-    pub children: Vec<Tag<'a>>,
+pub(super) struct Tag {
+    pub name: String,
+    /// Only the strings among its values and attributes, which are all that a recipe's settings hold.
+    pub values: Vec<String>,
+    pub attributes: Vec<(String, String)>,
+    pub children: Vec<Tag>,
     /// From its name to its last value or closing brace.
     pub span: Range<usize>,
     /// The last line end or `;` among its children, before which more can go.
@@ -32,9 +36,11 @@ enum Token {
 }
 
 /// The document, as the children of a nameless tag.
-pub(super) fn parse(text: &str) -> Result<Tag<'_>, Flaw> {
+pub(super) fn parse(text: &str) -> Result<Tag, Flaw> {
     let (mut parent, mut outer) = (Tag::default(), vec![]);
-    let (mut at, mut in_tag, mut joining, mut recent) = (0, false, false, ["", ""]);
+    let (mut at, mut joining) = (0, false);
+    // The words and strings of the tag that is being read.
+    let mut head = Head::default();
     while at < text.len() {
         let (token, length) = scan(&text[at..]).map_err(|cause| Flaw::new(at, cause))?;
         let (piece, end) = (&text[at..at + length], at + length);
@@ -42,34 +48,29 @@ pub(super) fn parse(text: &str) -> Result<Tag<'_>, Flaw> {
             Token::Blank | Token::Comment => {}
             Token::Continuation => joining = true,
             Token::End if joining && piece != ";" => {}
-            Token::End => (in_tag, joining, parent.append_at) = (false, false, at),
+            Token::End => {
+                parent.children.extend(head.finish()?);
+                (joining, parent.append_at) = (false, at);
+            }
             Token::Open => {
-                let tag = parent.children.pop().filter(|_| in_tag);
-                let tag = tag.ok_or_else(|| Flaw::new(at, "`{` must be on the line of its tag"))?;
+                let tag =
+                    head.finish()?.ok_or_else(|| Flaw::new(at, "`{` must be on the line of its tag"))?;
                 outer.push(std::mem::replace(&mut parent, Tag { append_at: end, ..tag }));
-                (in_tag, joining) = (false, false);
+                joining = false;
                 if outer.len() > DEEPEST {
                     return Err(Flaw::too_deep(at));
                 }
             }
             Token::Close => {
+                parent.children.extend(head.finish()?);
                 let enclosing = outer.pop().ok_or_else(|| Flaw::new(at, "this `}` closes nothing"))?;
                 let tag = std::mem::replace(&mut parent, enclosing);
                 parent.children.push(Tag { span: tag.span.start..end, ..tag });
-                (in_tag, joining) = (false, false);
+                joining = false;
             }
             Token::Word | Token::String => {
-                if !in_tag {
-                    parent.children.push(Tag { name: piece, span: at..end, ..Tag::default() });
-                } else if let Some(tag) = parent.children.last_mut() {
-                    tag.span.end = end;
-                    match recent {
-                        _ if token == Token::Word => {}
-                        [name, "="] => tag.attributes.push((name, &piece[1..length - 1])),
-                        _ => tag.values.push(&piece[1..length - 1]),
-                    }
-                }
-                (in_tag, joining, recent) = (true, false, [recent[1], piece]);
+                head.push(token, piece, at..end);
+                joining = false;
             }
         }
         if end == text.len() && token != Token::End {
@@ -77,11 +78,87 @@ pub(super) fn parse(text: &str) -> Result<Tag<'_>, Flaw> {
         }
         at = end;
     }
+    parent.children.extend(head.finish()?);
     match outer.is_empty() {
         true if joining => Err(Flaw::new(at, "a `\\` continues the last line, and nothing follows")),
         true => Ok(parent),
         false => Err(Flaw::new(parent.span.start, "this tag's `{` is never closed")),
     }
+}
+
+/// What a tag has before its children.
+#[derive(Default)]
+struct Head<'a> {
+    tokens: Vec<(Token, &'a str)>,
+    span: Range<usize>,
+}
+
+/// The crate takes the start of a name such as `only` for the value `on`, so each name gets this before it.
+const NAME_PREFIX: char = '_';
+
+impl<'a> Head<'a> {
+    fn push(&mut self, token: Token, piece: &'a str, span: Range<usize>) {
+        self.span = if self.tokens.is_empty() { span } else { self.span.start..span.end };
+        self.tokens.push((token, piece));
+    }
+
+    /// Has the crate read the tag, if there is one, and starts on the next.
+    fn finish(&mut self) -> Result<Option<Tag>, Flaw> {
+        let Self { tokens, span } = std::mem::take(self);
+        if tokens.is_empty() {
+            return Ok(None);
+        }
+        let document = sdlang::parse_text(&plain_line(&tokens));
+        let Some(read) = document.ok().and_then(|mut document| document.tags.pop()) else {
+            return Err(Flaw::new(span.start, "this tag is not valid SDL"));
+        };
+        let name = |name: &str| name.strip_prefix(NAME_PREFIX).unwrap_or(name).to_owned();
+        let string = |value| if let sdlang::Value::String(text) = value { Some(text) } else { None };
+        Ok(Some(Tag {
+            name: name(&read.name),
+            values: read.values.into_iter().filter_map(string).collect(),
+            attributes: read
+                .attrs
+                .into_iter()
+                .filter_map(|it| Some((name(&it.name), string(it.value)?)))
+                .collect(),
+            span,
+            ..Tag::default()
+        }))
+    }
+}
+
+/// A tag on one line, in the part of SDL that the crate reads. A value that is no string becomes `null`.
+fn plain_line(tokens: &[(Token, &str)]) -> String {
+    let mut line = String::new();
+    for (index, &(token, piece)) in tokens.iter().enumerate() {
+        let is_name = index == 0 || tokens.get(index + 1).is_some_and(|next| next.1 == "=");
+        if piece != "=" && !line.ends_with('=') {
+            line.push(' ');
+        }
+        match token {
+            _ if is_name => {
+                line.push(NAME_PREFIX);
+                line.extend(piece.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }));
+            }
+            Token::String if piece.starts_with('"') => line += &without_continuations(piece),
+            _ if token == Token::String || piece == "=" => line += piece,
+            _ => line += "null",
+        }
+    }
+    line
+}
+
+/// In a quoted string, a backslash at the end of a line joins it to the next, less that one's indentation.
+fn without_continuations(string: &str) -> String {
+    let mut lines =
+        string.split(['\r', '\n']).map(str::trim_start).filter(|line| !line.is_empty()).peekable();
+    let mut joined = String::new();
+    while let Some(line) = lines.next() {
+        joined +=
+            if lines.peek().is_some() { line.trim_end().strip_suffix('\\').unwrap_or(line) } else { line };
+    }
+    joined
 }
 
 fn scan(rest: &str) -> Result<(Token, usize), &'static str> {

@@ -26,16 +26,18 @@ pub(super) struct Setting {
 }
 
 pub static TEMPLATES: LazyLock<Vec<Template>> = LazyLock::new(|| {
-    let setting = |tag: &Tag<'static>| Setting {
-        name: tag.name,
-        platform: tag.attributes.first().map(|&(_, platform)| platform),
-        values: tag.values.clone(),
+    static DOCUMENT: LazyLock<Tag> =
+        LazyLock::new(|| sdl_syntax::parse(SOURCE).expect("the template is valid SDL"));
+    let setting = |tag: &'static Tag| Setting {
+        name: &tag.name,
+        platform: tag.attributes.first().map(|(_, platform)| platform.as_str()),
+        values: tag.values.iter().map(String::as_str).collect(),
     };
-    let template = |tag: &Tag<'static>| Template {
-        name: tag.values[0],
+    let template = |tag: &'static Tag| Template {
+        name: &tag.values[0],
         settings: tag.children.iter().map(setting).collect(),
     };
-    sdl_syntax::parse(SOURCE).expect("the template is valid SDL").children.iter().map(template).collect()
+    DOCUMENT.children.iter().map(template).collect()
 });
 
 /// Whether `init` writes this compiler flag into the type called `name`.

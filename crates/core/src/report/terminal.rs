@@ -10,6 +10,7 @@ use super::finding::Style;
 use super::human;
 use super::text::printable;
 use crate::error::Error;
+use crate::exit::Exit;
 use crate::sync::lock;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,7 +21,7 @@ pub enum Verbosity {
     Verbose,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
     #[default]
     Human,
@@ -39,9 +40,10 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn new(format: Format, color: clap::ColorChoice, verbosity: Verbosity) -> Self {
+    /// With no choice of `color`, each stream has it if it is a terminal and `NO_COLOR` is not set.
+    pub fn new(format: Format, color: Option<bool>, verbosity: Verbosity) -> Self {
         let style = |term: console::Term, by_default: bool| Style {
-            color: color == clap::ColorChoice::Always || color == clap::ColorChoice::Auto && by_default,
+            color: color.unwrap_or(by_default),
             width: term.size_checked().map_or(Style::PLAIN.width, |(_, columns)| columns.into()),
             verbose: verbosity == Verbosity::Verbose,
         };
@@ -80,6 +82,12 @@ impl Terminal {
 
     pub fn error(&self, error: &Error) {
         self.aside(&human::error(error, self.side_style));
+    }
+
+    /// Shows `errors`, and returns the exit that they come to.
+    pub fn conclude(&self, errors: &[Error]) -> Exit {
+        errors.iter().for_each(|error| self.error(error));
+        errors.iter().fold(Exit::Success, |exit, error| exit.or_worse(error.exit))
     }
 
     pub fn write(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {

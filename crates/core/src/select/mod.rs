@@ -30,13 +30,6 @@ pub struct Selection {
     pub partition: Option<Partition>,
 }
 
-impl Selection {
-    /// Whether the command line leaves some tests unwanted.
-    pub fn has_filters(&self) -> bool {
-        !self.filters.is_empty() || !self.skips.is_empty() || self.marked
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Choice {
     Run,

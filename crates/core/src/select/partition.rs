@@ -1,6 +1,7 @@
 //! `--partition K/N`: shares of a suite that every machine works out alike.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::str::FromStr;
 
 use crate::test::Test;
@@ -23,6 +24,12 @@ impl FromStr for Partition {
         valid
             .map(|(own, count)| Self { own: usize::from(own) - 1, count: count.into() })
             .ok_or("write it as K/N, with K from 1 to N")
+    }
+}
+
+impl fmt::Display for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.own + 1, self.count)
     }
 }
 

@@ -1,5 +1,3 @@
-use dub_sanitize_core::cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main::<cli::DubSancaps>()
+    dub_sanitize::main::<dub_sanitize::DubSancaps>()
 }
