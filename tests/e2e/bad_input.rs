@@ -82,6 +82,30 @@ fn dmd_skips_the_sanitizers_which_passes_only_if_that_is_allowed() {
 }
 
 #[test]
+fn a_druntime_that_our_hooks_do_not_fit_is_refused_unless_the_stock_collector_is_asked_for() {
+    let package = Package::library(&newest(), "unittest {}\n")
+        .with("other/core/gc/registry.d", "module core.gc.registry;\n")
+        .with("next-ldc2", "#!/bin/sh\nexec ldc2 -I\"$(dirname \"$0\")/other\" \"$@\"\n");
+    package.run("chmod +x next-ldc2").exits(0);
+    package
+        .run("dub-sanitize address --compiler ./next-ldc2")
+        .exits(69)
+        .says("do not fit")
+        .says("--gc stock");
+    package.run("dub-sanitize address --compiler ./next-ldc2 --gc stock").exits(0).says("do not fit");
+}
+
+#[test]
+fn the_log_tells_of_commands_and_cache_decisions_and_an_error_of_its_command() {
+    let package = Package::library(&newest(), "unittest {}\n");
+    package.run("dub-isolate").exits(0).does_not_say("up to date");
+    let logged = package.run("DUB_SANITIZE_LOG=debug dub-isolate").exits(0);
+    logged.says("started").says(": hit").says("is up to date");
+    package.write("source/broken.d", "module broken; int x = y;\n");
+    package.run("dub-isolate").exits(3).says("The command was: cd ").says("dub test");
+}
+
+#[test]
 fn musl_is_refused_by_name() {
     let script = "#!/bin/sh\nexec ldc2 -mtriple=x86_64-linux-musl \"$@\"\n";
     let package = Package::library(&newest(), "unittest {}\n").with("musl-ldc2", script);
@@ -97,8 +121,9 @@ fn musl_is_refused_by_name() {
 #[test]
 fn every_checker_catches_its_planted_defect() {
     for toolchain in crate::harness::every_compiler() {
+        // With a cache of its own, it cannot answer from memory.
         let ran = Package::empty(&toolchain)
-            .run("dub-sancaps --format json --require thread --require drd")
+            .run("DUB_SANITIZE_CACHE=$PWD/cache dub-sancaps --format json --require thread --require drd")
             .exits(0);
         let json: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
         let working = json["checkers"].as_array().unwrap().iter().filter(|row| row["status"] == "works");

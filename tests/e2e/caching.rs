@@ -58,7 +58,7 @@ fn after_each_edit_the_report_is_that_of_a_clean_build_in_one_piece() {
 #[test]
 fn a_usual_package_is_built_in_pieces_and_keeps_dubs_order() {
     let recipe =
-        "name \"shop\"\npostBuildCommands \"grep -ac dubsan_piece shop-test-library > pieces || true\"\n";
+        "name \"shop\"\npostBuildCommands \"grep -ac dubsan_unit shop-test-library > pieces || true\"\n";
     for toolchain in toolchains() {
         let package = Package::empty(&toolchain).with("dub.sdl", recipe).with("source/shelf.d", SHELF);
         for name in ["a.util", "b.util", "c"] {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dub_sanitize_core::demangle::{short_name, stable_name};
+use dub_sanitize_core::internals::{short_name, stable_name};
 
 use crate::harness::{Package, every_compiler, newest};
 

@@ -1,58 +1,49 @@
-//! The pipeline behind `dub-sanitize`, `dub-valgrind`, `dub-isolate` and `dub-sancaps`.
+//! Everything behind `dub-sanitize`, `dub-valgrind`, `dub-isolate` and `dub-sancaps`, apart from parsing arguments.
 //!
-//! Data flows one way; `docs/architecture.md` has the map:
-//!
-//! ```text
-//! toolchain -> package -> build -> discover -> run -> report
-//! ```
+//! The modules below are layers, listed from the lowest to the highest. Each imports only those before it, which
+//! `tests/layers.rs` holds it to. `docs/architecture.md` follows one run through them.
 
-#[cfg(windows)]
-compile_error!("dub-sanitize does not support Windows; use it under WSL");
+#![warn(unreachable_pub)]
 
-pub mod build;
-pub mod cache;
-pub mod caps;
-pub mod capture;
-pub mod changed;
-pub mod checker;
-pub mod config;
-pub mod demangle;
-pub mod discover;
-pub mod document;
-pub mod error;
-pub mod exit;
-pub mod file_watch;
-pub mod finding;
-pub mod fingerprint;
-pub mod git;
-pub mod helper;
-pub mod host;
-pub mod init;
-pub mod kept;
-pub mod log;
-pub mod options;
-pub mod outcome;
-pub mod package;
-pub mod pipeline;
-pub mod process;
-pub mod recipe;
-pub mod report;
-pub mod run;
-pub mod select;
-pub mod source;
-pub mod suppress;
-pub mod symbolize;
-mod sync;
-pub mod test;
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("dub-sanitize runs on x86-64 Linux only; `docs/architecture.md` says what a port needs");
+
+// The machine: errors, files, the cache, git and processes.
+mod base;
+
+// What a run is about: tests, findings and outcomes, as plain data.
+mod model;
+
+// The D language and its tools: sources, symbols, binaries, recipes, compilers and dub.
+mod dlang;
+
+// How each checker is built in, started and understood.
+mod checker;
+
+// The steps of a run: build, discover, select, run and suppress.
+mod stages;
+
+// Outcomes as text, JSON, JUnit and SARIF.
+mod report;
+
+// The commands: options, configuration, and the order of the stages.
+mod app;
+
 #[cfg(test)]
-mod testing;
-pub mod toolchain;
+mod test_support;
 
-pub use caps::show_capabilities;
-pub use exit::Exit;
-pub use helper::serve_as_helper;
-pub use init::{InitOptions, init};
-pub use log::start_logging;
-pub use options::{Audience, Declaration, Kind, Options, Shape};
-pub use pipeline::run_tests;
+pub use app::helper::serve_as_helper;
+pub use app::init::{InitOptions, init};
+pub use app::options::{Audience, Declaration, Kind, Options, Shape};
+pub use app::pipeline::run_tests;
+pub use app::probe::show_capabilities;
+pub use base::exit::Exit;
+pub use base::log::start_logging;
 pub use report::terminal::{Format, Terminal, Verbosity};
+
+/// What the workspace's own end-to-end tests and benchmark measure directly. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::dlang::demangle::{short_name, stable_name};
+    pub use crate::dlang::source::Source;
+}

@@ -36,11 +36,11 @@ pub struct DubSanitize {
     #[command(flatten)]
     output: RunOutput,
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<SanitizeCommand>,
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {
+enum SanitizeCommand {
     /// Add san-* build types to the recipe, for use with plain dub
     #[command(after_help = "\
 Examples:
@@ -53,7 +53,7 @@ Examples:
 impl Invocation for DubSanitize {
     fn run(self) -> Exit {
         match self.command {
-            Some(Command::Init(init)) => init.run(),
+            Some(SanitizeCommand::Init(init)) => init.run(),
             None => run(self.options.0, self.kind, &self.output),
         }
     }
@@ -129,7 +129,8 @@ fn run(mut options: Options, kind: Option<Kind>, output: &RunOutput) -> Exit {
 /// Takes the name of one of `all`. The help leaves out the sanitizers that D cannot have, which are taken only
 /// so that the user is told why.
 pub(crate) fn kinds(all: Vec<Kind>) -> impl TypedValueParser<Value = Kind> {
-    let values = all.iter().map(|kind| PossibleValue::new(kind.name()).hide(matches!(kind, Kind::Absent(_))));
+    let values =
+        all.iter().map(|kind| PossibleValue::new(kind.name()).hide(matches!(kind, Kind::Unsupported(_))));
     PossibleValuesParser::new(values.collect::<Vec<_>>())
         .map(move |name| *all.iter().find(|kind| kind.name() == name).expect("clap has checked the name"))
 }

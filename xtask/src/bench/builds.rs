@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use dub_sanitize_core::source::Source;
+use dub_sanitize_core::internals::Source;
 
 use super::generate;
 use super::lab::{Cost, Lab, Target};

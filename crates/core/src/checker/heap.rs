@@ -1,57 +1,6 @@
-//! What `address`, `leak` and `memcheck` share: the runtime that looks inside the GC, and its findings' words.
+//! Words the findings of `address`, `leak` and `memcheck` that concern the garbage collector.
 
-use std::ffi::OsStr;
-
-use super::{Checker, Engine, Setup, Subject};
-use crate::finding::{Category, Finding, Role};
-use crate::process::Command;
-
-/// The files of the runtime, with a checker's `own`.
-pub fn runtime(setup: &Setup, own: &[&'static str]) -> Vec<&'static str> {
-    let mut files = own.to_vec();
-    files.extend([
-        "dubsan/common/hook.d",
-        "dubsan/common/settings.d",
-        "dubsan/heap/facade.d",
-        "dubsan/heap/leaks/check.d",
-        "dubsan/heap/leaks/ledger.d",
-        "dubsan/heap/support",
-        "dubsan/heap/tool/package.d",
-        "dubsan/heap/traces/rules.d",
-        "dubsan/heap/traces/walk.d",
-    ]);
-    if setup.engine() == Engine::Sanitizer {
-        files.extend(["dubsan/common/summaries.d", "dubsan/heap/tool/lsan.d"]);
-        files.extend(["dubsan/common/room.d", "dubsan/heap/stacks/room.d", "dubsan/heap/traces"]);
-    }
-    if setup.subject != Subject::BetterC {
-        files.extend([
-            "dubsan/common/fibers.d",
-            "dubsan/common/forward.d",
-            "dubsan/heap/gc",
-            "dubsan/heap/leaks/druntime.d",
-            "dubsan/heap/leaks/glance.d",
-            "dubsan/heap/leaks/mappings.d",
-            "dubsan/heap/leaks/names.d",
-            "dubsan/heap/leaks/phobos.d",
-            "dubsan/heap/leaks/reach.d",
-            "dubsan/heap/leaks/unwinding.d",
-            "dubsan/heap/stacks/fake.d",
-            "dubsan/heap/stacks/fibers.d",
-        ]);
-        files.extend((setup.checker != Checker::Leak).then_some("dubsan/heap/checked"));
-    }
-    files
-}
-
-/// An `Error` lives in the thread-local data of the thread that threw it, so `join` can rethrow it only because
-/// glibc keeps 40 MB of finished threads' stacks. Under ASan ours are eight times as large: see `stacks/room.d`.
-pub fn keeping_enlarged_stacks(program: Command) -> Command {
-    const VARIABLE: &str = "GLIBC_TUNABLES";
-    const CACHE_SIZE: u64 = 9 * (40 << 20);
-    let users = program.env.get(OsStr::new(VARIABLE)).map(|value| format!(":{}", value.to_string_lossy()));
-    program.env(VARIABLE, format!("glibc.pthread.stack_cache_size={CACHE_SIZE}{}", users.unwrap_or_default()))
-}
+use crate::model::finding::{Category, Finding, Role};
 
 /// A fact that our runtime adds to a report: under ASan as words, under Valgrind as a function in a stack.
 struct Sign {
@@ -78,7 +27,7 @@ impl Sign {
 }
 
 /// The tools take a GC block for any other heap block. This says what it is, and how it ended.
-pub fn reword(mut finding: Finding) -> Finding {
+pub(super) fn reword(mut finding: Finding) -> Finding {
     if finding.category != Category::Memory {
         return finding;
     }

@@ -1,23 +1,29 @@
-//! No checker: `dub-isolate` on its own.
+//! No checker: `dub-isolate` on its own. The other definitions start from this one.
 
-use super::{Destination, Engine, Instrumentation, Launch, Policy, Setup, Tool};
-use crate::error::Result;
-use crate::process::Command;
-use crate::toolchain::Compiler;
+use super::{Definition, Instrumentation, Launch};
+use crate::base::exit::Exit;
 
-pub struct Plain;
-
-impl Tool for Plain {
-    fn policy(&self) -> Policy {
-        let finds = "tests that crash, hang or lean on each other";
-        Policy { finds, halts: false, slowdown: "1x", engine: Engine::Native, planted: None }
-    }
-
-    fn instrument(&self, _: &Setup, _: &Compiler) -> Result<Instrumentation> {
-        Ok(Instrumentation::default())
-    }
-
-    fn launch(&self, _: &Setup, command: Command, _: Destination) -> Result<Launch> {
-        Ok(Launch { command, notes: vec![] })
-    }
-}
+pub(super) const DEFINITION: Definition = Definition {
+    command: &["dub-isolate"],
+    finds: "tests that crash, hang or lean on each other",
+    categories: &[],
+    halts: false,
+    slowdown: "1x",
+    timeout_scale: 1,
+    exit_on_finding: Exit::SanitizerFinding,
+    planted: &[],
+    remedy: "check that the compiler can build and run a program",
+    refusal: |_| None,
+    programs: || Ok(vec![]),
+    instrument: |_, _| Ok(Instrumentation::default()),
+    is_blamed_by: |_| false,
+    launch: |_, command, _| Ok(Launch { command, notes: vec![] }),
+    emulate: None,
+    findings: |_| vec![],
+    symbolized: |raw, _| raw.to_owned(),
+    breakdown: |_, _, _| None,
+    workaround: |_| None,
+    may_stand_for_others: |_| false,
+    is_druntimes_noise: |_| false,
+    unchecked_in_prebuilt: |_| None,
+};

@@ -1,6 +1,6 @@
 //! One line on the cause that a kind of finding usually has in D.
 
-use crate::finding::{Category, Finding, Frame, Role, Stack};
+use crate::model::finding::{Category, Finding, Frame, Role, Stack};
 
 const ADD_RANGE: &str = "the collector freed this while it was in use; if its only reference is in `malloc`ed \
                          memory, register that memory with `GC.addRange`";
@@ -17,7 +17,7 @@ const UNSET: &str = "D initializes everything except `= void` variables and memo
                      `uninitializedArray`";
 
 /// Advice for what the stacks show, or else the checker's own. None where no one cause is likely.
-pub fn help(finding: &Finding) -> Option<&str> {
+pub(crate) fn help(finding: &Finding) -> Option<&str> {
     if finding.category == Category::Race && finding.sides().any(is_release) {
         return Some(RELEASED);
     }

@@ -2,21 +2,21 @@
 
 use std::collections::HashMap;
 
-use crate::checker::Checker;
-use crate::finding::Finding;
-use crate::outcome::Outcome;
-use crate::test::Test;
+use crate::model::checker::Checker;
+use crate::model::finding::Finding;
+use crate::model::outcome::Outcome;
+use crate::model::test::Test;
 
-pub struct Defect<'a> {
+pub(crate) struct Defect<'a> {
     pub checker: Checker,
-    /// The first sighting.
+    /// The first signature.
     pub finding: &'a Finding,
     /// Empty for a defect seen only outside the tests.
     pub tests: Vec<&'a Test>,
 }
 
-/// The run's defects, in the order of their first sightings.
-pub fn defects(outcome: &Outcome) -> Vec<Defect<'_>> {
+/// The run's defects, in the order of their first signatures.
+pub(crate) fn defects(outcome: &Outcome) -> Vec<Defect<'_>> {
     let in_tests = outcome.tests.iter().flat_map(|result| {
         result.findings.iter().map(|finding| (result.checker, finding, Some(&*result.test)))
     });

@@ -8,9 +8,9 @@ use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, MietteDiagnosti
 
 use super::advice::help;
 use super::snippet::{Label, snippets};
-use super::text::printable;
-use crate::finding::{Finding, Frame, Owner, Role, user_frame};
-use crate::test::Test;
+use crate::base::text::printable;
+use crate::model::finding::{Finding, Frame, Owner, Role, user_frame};
+use crate::model::test::Test;
 
 /// How many frames of a stack, and how many tests, are listed without `-v`.
 const LISTED: usize = 8;
@@ -44,7 +44,7 @@ impl Style {
 }
 
 /// The finding, and the `tests` that reached it. Paths are shown, and read, relative to `root`.
-pub fn draw(finding: &Finding, tests: &[&Test], root: &Path, style: Style) -> String {
+pub(crate) fn draw(finding: &Finding, tests: &[&Test], root: &Path, style: Style) -> String {
     let labels = finding.stacks.iter().filter(|stack| stack.role != Role::Context);
     let labels: Vec<_> = labels.filter_map(|stack| label(&stack.frames, &stack.label)).collect();
     style.render(&MietteDiagnostic::new(printable(&finding.headline())))
@@ -53,7 +53,7 @@ pub fn draw(finding: &Finding, tests: &[&Test], root: &Path, style: Style) -> St
 }
 
 /// The finding without its source, for places that show or link the source themselves.
-pub fn describe(finding: &Finding, tests: &[&Test], root: &Path) -> String {
+pub(crate) fn describe(finding: &Finding, tests: &[&Test], root: &Path) -> String {
     format!("{}\n{}", printable(&finding.headline()), draw_details(finding, tests, root, Style::PLAIN))
 }
 
@@ -80,12 +80,12 @@ fn draw_details(finding: &Finding, tests: &[&Test], root: &Path, style: Style) -
 }
 
 /// Where a test threw, crashed or hung: the source with `what` as its label, then the stack.
-pub fn draw_place(frames: &[Frame], what: &str, root: &Path, style: Style) -> String {
+pub(crate) fn draw_place(frames: &[Frame], what: &str, root: &Path, style: Style) -> String {
     snippets(label(frames, what).as_slice(), root, style) + &draw_frames(frames, root, style)
 }
 
 /// The test's id, and its name if it has one.
-pub fn title(test: &Test) -> String {
+pub(crate) fn title(test: &Test) -> String {
     test.marks.name.as_ref().map_or_else(|| test.id.to_string(), |name| format!("{} {name}", test.id))
 }
 
@@ -95,7 +95,7 @@ fn label<'a>(frames: &'a [Frame], text: &'a str) -> Option<Label<'a>> {
 }
 
 /// One line for each of the user's frames, and for the runtime function that the innermost one called.
-pub fn draw_frames(frames: &[Frame], root: &Path, style: Style) -> String {
+pub(crate) fn draw_frames(frames: &[Frame], root: &Path, style: Style) -> String {
     let is_users = |frame: &Frame| frame.owner == Owner::User;
     let (frames, folding) = match (frames.iter().position(is_users), frames.iter().rposition(is_users)) {
         (Some(first), Some(last)) if !style.verbose => {

@@ -2,11 +2,11 @@
 
 use super::finding::{describe, title};
 use super::problem::{Checkout, problems};
-use super::text::{printable, printable_lines};
-use crate::outcome::{CheckerStatus, Outcome};
+use crate::base::text::{printable, printable_lines};
+use crate::model::outcome::{CheckerStatus, Outcome};
 
 /// One workflow command on each line. What kept tests from being checked comes first.
-pub fn annotations(outcome: &Outcome) -> String {
+pub(crate) fn annotations(outcome: &Outcome) -> String {
     let checkout = Checkout::around(&outcome.root);
     let mut text = String::new();
     for error in &outcome.errors {

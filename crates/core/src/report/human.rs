@@ -9,10 +9,11 @@ use textwrap::WordSplitter;
 
 use super::defect::defects;
 use super::finding::{Style, draw, draw_place, title};
-use super::text::{printable, printable_log};
-use crate::error::Error;
-use crate::exit::Exit;
-use crate::outcome::{Outcome, Status, TestResult};
+use crate::base::error::Error;
+use crate::base::exit::Exit;
+use crate::base::text::counted;
+use crate::base::text::{printable, printable_log};
+use crate::model::outcome::{Outcome, Status, TestResult};
 
 const STATUSES: [(Status, &str, &str); 6] = [
     (Status::Passed, "PASS", "passed"),
@@ -23,7 +24,7 @@ const STATUSES: [(Status, &str, &str); 6] = [
     (Status::NotRun, "NOT RUN", "not run"),
 ];
 
-pub fn result_line(result: &TestResult, style: Style) -> String {
+pub(crate) fn result_line(result: &TestResult, style: Style) -> String {
     let why = result.reason.as_ref().filter(|_| result.status == Status::Skipped);
     let why = why.map_or(String::new(), |reason| format!(" ({})", printable(reason)));
     let time = style.paint().dim().apply_to(format!("{:7.3}s", result.duration.as_secs_f64()));
@@ -31,7 +32,7 @@ pub fn result_line(result: &TestResult, style: Style) -> String {
 }
 
 /// A labelled remark, wrapped under its own start.
-pub fn remark(label: &str, text: &str, style: Style) -> String {
+pub(crate) fn remark(label: &str, text: &str, style: Style) -> String {
     let head = format!("{label}:");
     let wrapped = wrap(&format!("{head} {text}"), "", "  ", style);
     wrapped.replacen(&head, &style.paint().yellow().apply_to(&head).to_string(), 1)
@@ -46,7 +47,7 @@ fn wrap(text: &str, first_indent: &str, indent: &str, style: Style) -> String {
 }
 
 /// The tool's own words first, as it wrote them, then ours.
-pub fn error(error: &Error, style: Style) -> String {
+pub(crate) fn error(error: &Error, style: Style) -> String {
     let mut diagnostic = MietteDiagnostic::new(printable_log(&error.message));
     diagnostic.help = error.help.as_deref().map(printable_log);
     error.detail.as_ref().map_or(String::new(), |detail| printable_log(detail) + "\n")
@@ -54,7 +55,7 @@ pub fn error(error: &Error, style: Style) -> String {
 }
 
 /// Each defect once, then each failure with the command that `rerun` gives for it.
-pub fn problems(
+pub(crate) fn problems(
     outcome: &Outcome,
     rerun: impl Fn(&TestResult) -> String,
     style: Style,
@@ -87,21 +88,17 @@ fn failure(result: &TestResult, rerun: &str, root: &Path, style: Style) -> Strin
     text + &format!("  {} {}\n", style.paint().dim().apply_to("rerun:"), printable(rerun))
 }
 
-pub fn summary(outcome: &Outcome, elapsed: Duration, style: Style) -> String {
+pub(crate) fn summary(outcome: &Outcome, elapsed: Duration, style: Style) -> String {
     let count = |status| outcome.tests.iter().filter(|result| result.status == status).count();
     let counts =
         STATUSES.iter().map(|(status, _, word)| (count(*status), word)).filter(|(count, _)| *count > 0);
     let mut parts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
-    parts.push(plural(defects(outcome).len(), "finding"));
-    parts.extend((!outcome.errors.is_empty()).then(|| plural(outcome.errors.len(), "error")));
+    parts.push(counted(defects(outcome).len(), "finding"));
+    parts.extend((!outcome.errors.is_empty()).then(|| counted(outcome.errors.len(), "error")));
     let paint = style.paint().bold();
     let paint = if outcome.exit() == Exit::Success { paint.green() } else { paint.red() };
-    let tests = paint.apply_to(plural(outcome.tests.len(), "test"));
+    let tests = paint.apply_to(counted(outcome.tests.len(), "test"));
     format!("\n{tests} in {:.1}s: {}\n", elapsed.as_secs_f64(), parts.join(", "))
-}
-
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn badge(status: Status, style: Style) -> console::StyledObject<&'static str> {

@@ -5,27 +5,27 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::checker::Checker;
-use crate::error::Error;
-use crate::finding::{Finding, Frame};
-use crate::outcome::{CheckerResult, Outcome, Status, StrayFinding, SuppressionUse, TestResult};
-use crate::test::TestId;
+use crate::base::error::Error;
+use crate::model::checker::Checker;
+use crate::model::finding::{Finding, Frame};
+use crate::model::outcome::{CheckerResult, Outcome, Status, StrayFinding, SuppressionUse, TestResult};
+use crate::model::test::TestId;
 
-pub const SCHEMA: u32 = 1;
+pub(crate) const SCHEMA: u32 = 1;
 
 #[derive(Serialize)]
-struct Document<'a> {
+struct JsonReport<'a> {
     schema: u32,
     exit_code: u8,
     checkers: &'a [CheckerResult],
     errors: Vec<String>,
-    tests: Vec<Entry<'a>>,
+    tests: Vec<JsonTest<'a>>,
     findings: &'a [StrayFinding],
     suppressions: &'a [SuppressionUse],
 }
 
 #[derive(Serialize)]
-struct Entry<'a> {
+struct JsonTest<'a> {
     id: &'a TestId,
     name: Option<&'a str>,
     package: &'a str,
@@ -40,8 +40,8 @@ struct Entry<'a> {
     output: &'a str,
 }
 
-pub fn write(outcome: &Outcome, out: impl io::Write) -> io::Result<()> {
-    let document = Document {
+pub(crate) fn write(outcome: &Outcome, out: impl io::Write) -> io::Result<()> {
+    let document = JsonReport {
         schema: SCHEMA,
         exit_code: outcome.exit().code(),
         checkers: &outcome.checkers,
@@ -53,12 +53,12 @@ pub fn write(outcome: &Outcome, out: impl io::Write) -> io::Result<()> {
     write_document(&document, out)
 }
 
-pub fn write_document(document: &impl Serialize, mut out: impl io::Write) -> io::Result<()> {
+pub(crate) fn write_document(document: &impl Serialize, mut out: impl io::Write) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut out, document)?;
     writeln!(out).and_then(|()| out.flush())
 }
 
-pub fn in_full(error: &Error) -> String {
+pub(crate) fn in_full(error: &Error) -> String {
     [Some(&error.message), error.detail.as_ref(), error.help.as_ref()]
         .into_iter()
         .flatten()
@@ -67,9 +67,9 @@ pub fn in_full(error: &Error) -> String {
         .join("\n")
 }
 
-fn entry(result: &TestResult) -> Entry<'_> {
+fn entry(result: &TestResult) -> JsonTest<'_> {
     let test = &result.test;
-    Entry {
+    JsonTest {
         id: &test.id,
         name: test.marks.name.as_deref(),
         package: &test.package,

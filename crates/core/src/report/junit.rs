@@ -8,14 +8,14 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::finding::{Style, describe, draw_frames, title};
 use super::problem::Checkout;
-use super::text::{printable, printable_lines};
-use crate::finding::Finding;
-use crate::outcome::{CheckerStatus, Outcome, Status, TestResult};
+use crate::base::text::{printable, printable_lines};
+use crate::model::finding::Finding;
+use crate::model::outcome::{CheckerStatus, Outcome, Status, TestResult};
 
 /// The suite, and the class, of what happened outside any test.
 const OUTSIDE: &str = "outside tests";
 
-pub fn write(outcome: &Outcome, mut out: impl io::Write) -> io::Result<()> {
+pub(crate) fn write(outcome: &Outcome, mut out: impl io::Write) -> io::Result<()> {
     let checkout = Checkout::around(&outcome.root);
     let mut suites = BTreeMap::<_, Vec<_>>::new();
     for result in &outcome.tests {

@@ -1,17 +1,15 @@
 //! Turns what a run found into text: for people, for scripts and for CI.
 
-pub mod advice;
-pub mod caps;
-pub mod defect;
-pub mod finding;
-pub mod github;
-pub mod human;
-pub mod json;
-pub mod junit;
+pub(crate) mod advice;
+pub(crate) mod defect;
+pub(crate) mod finding;
+pub(crate) mod github;
+pub(crate) mod human;
+pub(crate) mod json;
+pub(crate) mod junit;
 mod problem;
-pub mod sarif;
+pub(crate) mod sarif;
 mod snippet;
-pub mod terminal;
+pub(crate) mod terminal;
 #[cfg(test)]
 mod tests;
-pub mod text;

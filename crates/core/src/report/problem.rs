@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::defect::defects;
-use crate::checker::Checker;
-use crate::finding::{Category, Finding, user_frame};
-use crate::outcome::{Outcome, Status};
-use crate::test::Test;
+use crate::base::git;
+use crate::model::checker::Checker;
+use crate::model::finding::{Category, Finding, user_frame};
+use crate::model::outcome::{Outcome, Status};
+use crate::model::test::Test;
 
 pub(super) struct Problem<'a> {
     pub checker: Checker,
@@ -76,21 +77,18 @@ pub(super) struct Checkout<'a> {
 }
 
 impl<'a> Checkout<'a> {
-    pub fn around(package: &'a Path) -> Self {
-        Self {
-            top: package.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(package),
-            package,
-        }
+    pub(super) fn around(package: &'a Path) -> Self {
+        Self { top: git::guess_top(package).unwrap_or(package), package }
     }
 
     /// The file to pin a problem to that has no place of its own.
-    pub fn recipe(&self) -> &'static Path {
+    pub(super) fn recipe(&self) -> &'static Path {
         let found = ["dub.json", "dub.sdl"].into_iter().find(|name| self.package.join(name).exists());
         Path::new(found.unwrap_or("dub.sdl"))
     }
 
     /// Relative for a file inside the checkout, and absolute for any other.
-    pub fn path(&self, file: &Path) -> PathBuf {
+    pub(super) fn path(&self, file: &Path) -> PathBuf {
         let file = self.package.join(file);
         file.strip_prefix(self.top).unwrap_or(&file).to_owned()
     }

@@ -15,9 +15,9 @@ use super::advice::help;
 use super::finding::title;
 use super::json::write_document;
 use super::problem::{Checkout, Problem, problems};
-use super::text::printable_lines;
-use crate::finding::{Frame, Stack};
-use crate::outcome::{CheckerStatus, Outcome};
+use crate::base::text::printable_lines;
+use crate::model::finding::{Frame, Stack};
+use crate::model::outcome::{CheckerStatus, Outcome};
 
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
@@ -25,7 +25,7 @@ const ESCAPED_IN_PATHS: &AsciiSet =
 /// The name for the top of the repository, which relative paths count from.
 const BASE: &str = "SRCROOT";
 
-pub fn write(outcome: &Outcome, out: impl io::Write) -> io::Result<()> {
+pub(crate) fn write(outcome: &Outcome, out: impl io::Write) -> io::Result<()> {
     let checkout = Checkout::around(&outcome.root);
     let problems = problems(outcome);
     let top = uri(&std::path::absolute(checkout.top.join("."))?.join(""));

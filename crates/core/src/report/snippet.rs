@@ -6,7 +6,7 @@ use console::{measure_text_width, truncate_str};
 use miette::{LabeledSpan, MietteDiagnostic, NamedSource, Report};
 
 use super::finding::Style;
-use super::text::printable;
+use crate::base::text::printable;
 
 /// Columns taken by the line numbers, and by the arrow that leads to a label.
 const GUTTER: usize = 8;
@@ -16,7 +16,7 @@ const NEAR: u32 = 2;
 /// How far apart two labels may be and still share a box.
 const REACH: u32 = 8;
 
-pub struct Label<'a> {
+pub(super) struct Label<'a> {
     pub file: &'a Path,
     pub line: u32,
     pub text: &'a str,
@@ -24,7 +24,7 @@ pub struct Label<'a> {
 
 /// One box for each group of labels that are near each other, in the order of the labels. A file that cannot be
 /// read is left out. miette's own grouping draws all that lies between labels that are far apart.
-pub fn snippets(labels: &[Label], root: &Path, style: Style) -> String {
+pub(super) fn snippets(labels: &[Label], root: &Path, style: Style) -> String {
     let mut by_place: Vec<_> = labels.iter().enumerate().collect();
     by_place.sort_by_key(|(_, label)| (label.file, label.line));
     let mut groups: Vec<_> = by_place

@@ -8,10 +8,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::finding::Style;
 use super::human;
-use super::text::printable;
-use crate::error::Error;
-use crate::exit::Exit;
-use crate::sync::lock;
+use crate::base::error::Error;
+use crate::base::exit::Exit;
+use crate::base::sync::lock;
+use crate::base::text::printable;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {

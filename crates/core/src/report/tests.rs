@@ -8,11 +8,12 @@ use tempfile::TempDir;
 use super::defect::defects;
 use super::finding::{Style, draw};
 use super::{github, junit, sarif};
-use crate::checker::Checker;
-use crate::error::Error;
-use crate::finding::{Category, Finding, Frame, Owner, Role, Stack};
-use crate::outcome::{Outcome, Status, TestResult};
-use crate::test::{Marks, Test, TestId};
+use crate::base::error::Error;
+use crate::checker::samples;
+use crate::model::checker::Checker;
+use crate::model::finding::{Category, Finding, Frame, Owner, Role, Stack};
+use crate::model::outcome::{Outcome, Status, TestResult};
+use crate::model::test::{Marks, Test, TestId};
 
 const CART: &str = "module cart;
 
@@ -67,6 +68,13 @@ fn finding(category: Category, kind: &str, message: &str, stacks: Vec<Stack>) ->
     Finding { stacks, file: Some("cart.d".into()), line: Some(11), ..Finding::new(category, kind, message) }
 }
 
+/// The words and advice are the parser's own, so that the snapshot shows what a user sees.
+fn parsed_race() -> Finding {
+    let parsed =
+        samples::SANITIZER.iter().flat_map(|(_, report)| (Checker::Thread.definition().findings)(report));
+    parsed.into_iter().find(|finding| finding.category == Category::Race).unwrap()
+}
+
 fn use_after_free() -> Finding {
     let free = stack(Role::Free, "freed here", vec![runtime("free"), user("till.pay", "my till.d", 4)]);
     let stacks = vec![access("read here"), free, allocation()];
@@ -109,18 +117,18 @@ fn each_category_is_drawn() {
     let in_libc = stack(Role::Access, "crashed here", vec![runtime("strlen")]);
     for finding in [
         use_after_free(),
-        finding(Category::Leak, "direct leak", "4 bytes were never freed", vec![allocation()]),
-        finding(Category::Race, "data race", "write of 4 bytes races with an earlier write", race),
+        finding(Category::Leak, "direct leak", "4 bytes leaked in 1 block", vec![allocation()]),
+        Finding { stacks: race, file: Some("cart.d".into()), line: Some(11), ..parsed_race() },
         finding(
             Category::Uninitialized,
             "UninitCondition",
-            "a branch on garbage",
+            "a branch depends on an uninitialized value",
             vec![access("used here"), origin],
         ),
         finding(
             Category::Threading,
             "UnlockUnlocked",
-            "the mutex is not locked",
+            "unlocked a not-locked lock",
             vec![access("unlocked here")],
         ),
         finding(Category::Crash, "SEGV", "read through a null pointer", vec![in_libc]),

@@ -5,16 +5,16 @@
 
 use std::fmt::Write;
 
-use crate::finding::Finding;
+use crate::model::finding::Finding;
 
 macro_rules! samples {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!($name))),*] };
 }
 
-pub const SANITIZER: &[(&str, &str)] =
+pub(crate) const SANITIZER: &[(&str, &str)] =
     samples!["asan-gcc12.txt", "asan-llvm19.txt", "tsan-gcc12.txt", "tsan-llvm19.txt"];
 
-pub const VALGRIND: &[(&str, &str)] = samples![
+pub(crate) const VALGRIND: &[(&str, &str)] = samples![
     "memcheck-3.19.xml",
     "memcheck-3.27.xml",
     "helgrind-3.19.xml",
@@ -24,7 +24,7 @@ pub const VALGRIND: &[(&str, &str)] = samples![
 ];
 
 /// Each finding with the first frame of each of its stacks.
-pub fn outline(findings: &[Finding]) -> String {
+pub(crate) fn outline(findings: &[Finding]) -> String {
     let mut text = String::new();
     for Finding { category, kind, message, stacks, help, .. } in findings {
         writeln!(text, "{category:?} [{kind}] {message}").unwrap();
@@ -47,7 +47,7 @@ pub fn outline(findings: &[Finding]) -> String {
 }
 
 /// The same cases on every run.
-pub fn seeded() -> proptest::test_runner::Config {
+pub(crate) fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { cases: 128, rng_seed, failure_persistence: None, ..Default::default() }
 }

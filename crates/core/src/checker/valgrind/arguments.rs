@@ -1,6 +1,6 @@
 //! Which of the user's own arguments Valgrind is given, and which of those the run has to own up to.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// These choose what runs, where reports go or which of them count, all of which our verdicts rest on.
 /// One that ends in `-` stands for every option that starts so.
@@ -17,7 +17,7 @@ const HARMLESS: &str = "--aspace-minaddr --avg-transtab-entry-size --error-exitc
 
 /// Refuses an argument that would take the checker out of our hands. Returns a note for each other one that is not
 /// known to be harmless: it is the user's choice, but a pass then means less.
-pub fn vet(arguments: &[String]) -> Result<Vec<String>> {
+pub(super) fn vet(arguments: &[String]) -> Result<Vec<String>> {
     let mut notes = vec![];
     for argument in arguments.iter().filter(|argument| !["-v", "-q", "-s"].contains(&argument.as_str())) {
         let name = name_of(argument).filter(|name| !is_listed(OURS, name)).ok_or_else(|| {

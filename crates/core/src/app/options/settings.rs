@@ -1,0 +1,62 @@
+//! What the options come to for one checker, once the configuration and the defaults have had their say.
+
+use super::Options;
+use crate::checker::Checking;
+use crate::dlang::package::Request;
+use crate::model::checker::Checker;
+use crate::stages::run::Scheduling;
+use crate::stages::select::{Filter, Selection};
+use crate::stages::suppress;
+
+/// Each stage gets its own part, and never sees `Options`.
+pub(crate) struct Settings {
+    pub checker: Checker,
+    pub request: Request,
+    pub selection: Selection,
+    pub scheduling: Scheduling,
+    pub checking: Checking,
+    pub allows_skip: bool,
+}
+
+impl Settings {
+    /// `configured` is what `dub-sanitize.toml` says for `checker`, and `given` what the command line does.
+    pub(crate) fn resolve(checker: Checker, configured: Options, given: &Options) -> Self {
+        let filters = |texts: &[String]| texts.iter().map(|text| Filter::from(text.as_str())).collect();
+        let configured_skips = filters(&configured.skip);
+        let (set, usual) = (configured.under(given), Checking::default());
+        // The binary runs in another folder.
+        let native_suppressions =
+            set.suppressions.iter().filter(|file| !suppress::is_ours(file)).flat_map(std::path::absolute);
+        Self {
+            checker,
+            request: given.request(),
+            selection: Selection {
+                filters: filters(&given.operands.filters),
+                skips: filters(&given.skip),
+                configured_skips,
+                marked: given.marked,
+                rerun_failed: given.rerun_failed,
+                partition: given.partition,
+            },
+            scheduling: Scheduling {
+                jobs: set.jobs.map(usize::from),
+                isolate: set.isolate.unwrap_or_default(),
+                timeout: set.timeout,
+                extra_rounds: given.repeat.map_or(0, |rounds| rounds.get() - 1),
+                shuffle: given.shuffle.map(|seed| seed.0),
+                stream_output: given.no_capture,
+            },
+            checking: Checking {
+                leaks: set.leaks.unwrap_or(usual.leaks),
+                recover: set.recover.unwrap_or(usual.recover),
+                collector: set.gc.unwrap_or(usual.collector),
+                stress: set.stress.unwrap_or(usual.stress),
+                seed: set.seed.map_or(usual.seed, |seed| seed.0),
+                native_suppressions: native_suppressions.collect(),
+                track_origins: set.track_origins.unwrap_or(usual.track_origins),
+                valgrind_args: set.valgrind_args,
+            },
+            allows_skip: set.allow_skip.unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Finds calls and addresses in x86-64 machine code. That needs no disassembler: four bytes that happen to point at
+//! the start of a function are too rare to matter.
+
+/// The first bytes of a function, as many as a jump takes. The runtime replaces them to learn that it was entered.
+pub(crate) type Prologue = [u8; 5];
+
+/// Machine code, with the address of its first byte.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Instructions<'a> {
+    pub address: u64,
+    pub bytes: &'a [u8],
+}
+
+impl Instructions<'_> {
+    /// Every address that this code might call directly.
+    pub(crate) fn call_targets(self) -> impl Iterator<Item = u64> {
+        const CALL: u8 = 0xe8;
+        memchr::memchr_iter(CALL, self.bytes).filter_map(move |at| self.relative_target(at + 1))
+    }
+
+    /// Every address that this code might take, whether or not it is position-independent.
+    pub(crate) fn operands(self) -> impl Iterator<Item = u64> {
+        let both = move |at| [self.relative_target(at), self.operand(at).map(|absolute| absolute as u64)];
+        (0..self.bytes.len()).flat_map(both).flatten()
+    }
+
+    /// For a procedure linkage table: the address of each entry, with that of the slot through which it jumps.
+    pub(crate) fn linkage_entries(self) -> impl Iterator<Item = (u64, u64)> {
+        const INDIRECT_JUMP: &[u8] = &[0xff, 0x25];
+        memchr::memmem::find_iter(self.bytes, INDIRECT_JUMP).filter_map(move |at| {
+            // An entry is aligned to eight bytes, and may start with a marker before its jump.
+            Some(((self.address + at as u64) & !7, self.relative_target(at + 2)?))
+        })
+    }
+
+    fn relative_target(self, at: usize) -> Option<u64> {
+        (self.address + at as u64 + 4).checked_add_signed(self.operand(at)?.into())
+    }
+
+    fn operand(self, at: usize) -> Option<i32> {
+        Some(i32::from_le_bytes(*self.bytes.get(at..)?.first_chunk()?))
+    }
+}

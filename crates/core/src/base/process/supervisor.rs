@@ -1,0 +1,242 @@
+//! Starts processes in groups of their own, and ends every group when a signal asks us to stop.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::sync::{Arc, Mutex};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+use super::guardian::{self, Duty, Guardian};
+use super::{Command, Output};
+use crate::base::artifact_backup::Target;
+use crate::base::error::{Error, Result};
+use crate::base::exit::Exit;
+use crate::base::platform::linux;
+use crate::base::sync::lock;
+
+pub struct Supervisor {
+    state: Arc<Mutex<Supervision>>,
+    guardian: Guardian,
+    mark: OsString,
+}
+
+#[derive(Default)]
+struct Supervision {
+    groups: HashSet<Pid>,
+    /// A program that has the terminal, and decides for itself what a signal means.
+    foreground: Option<Pid>,
+    /// Whether we are blocked on something that no killed child would release.
+    blocked: bool,
+    stopped_by: Option<u8>,
+}
+
+impl Supervisor {
+    pub fn start(scratch: &Path) -> Result<Self> {
+        let failed = |cause| Error::unavailable(format!("cannot set up process supervision: {cause}"));
+        let state = Arc::<Mutex<Supervision>>::default();
+        let mut signals =
+            signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]).map_err(failed)?;
+        let shared = state.clone();
+        std::thread::spawn(move || signals.forever().for_each(|signal| lock(&shared).on_signal(signal)));
+        Ok(Self { state, guardian: Guardian::start(scratch).map_err(failed)?, mark: scratch.into() })
+    }
+
+    /// The signal that asked us to stop, as an error.
+    pub fn check_stopped(&self) -> Result<()> {
+        let stopped_by = lock(&self.state).stopped_by;
+        stopped_by.map_or(Ok(()), |signal| Err(Error::new(Exit::Signal(signal), "interrupted")))
+    }
+
+    /// Runs `wait`, during which a signal ends this process at once. The guardian clears up.
+    pub fn while_blocked<T>(&self, wait: impl FnOnce() -> T) -> T {
+        lock(&self.state).blocked = true;
+        let result = wait();
+        lock(&self.state).blocked = false;
+        result
+    }
+
+    /// Has `targets` put back should this process be killed.
+    pub fn restore_if_killed<'a>(&self, targets: impl IntoIterator<Item = &'a Target>) {
+        targets.into_iter().for_each(|target| self.guardian.assign(&Duty::PutBack(target.clone())));
+    }
+
+    /// Marks a command so that its descendants are ended with us even if they leave its group.
+    pub fn marked(&self, command: Command) -> Command {
+        command.env(guardian::MARK, &self.mark)
+    }
+
+    /// Runs a tool to its end. Failure to start is an error; its exit status is not.
+    pub fn capture(&self, command: &Command) -> Result<Output> {
+        let child = self.start_group(command, command.expression().stdout_capture().stderr_capture())?;
+        let output = child.handle.wait().map_err(|cause| command.cannot_start(cause))?;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let output =
+            Output { status: output.status, stdout: text(&output.stdout), stderr: text(&output.stderr) };
+        tracing::debug!(pid = child.group.pid.as_raw_pid(), "ended with {}", output.status);
+        child.let_go();
+        self.check_stopped().map(|()| output)
+    }
+
+    /// Starts a process with empty input, and both of its outputs going to `output`.
+    pub fn spawn(&self, command: &Command, output: OwnedFd) -> Result<Child<'_>> {
+        self.start_group(command, command.expression().stderr_to_stdout().stdout_file(output))
+    }
+
+    /// Starts a process that shares our terminal. With `spare_stdout`, what it prints goes to standard error.
+    pub fn spawn_in_foreground(&self, command: &Command, spare_stdout: bool) -> Result<Child<'_>> {
+        let expression =
+            if spare_stdout { command.expression().stdout_to_stderr() } else { command.expression() };
+        let child = self.start_child(command, expression, false)?;
+        lock(&self.state).foreground = Some(child.group.pid);
+        Ok(child)
+    }
+
+    /// Takes charge of a process that leads its own group, though it need not be our child.
+    pub fn adopt(&self, pid: Pid) -> Result<Group<'_>> {
+        let group = self.watch(pid, true)?;
+        self.guardian.assign(&Duty::Kill(pid.as_raw_pid()));
+        let mut state = lock(&self.state);
+        state.groups.insert(pid);
+        if state.stopped_by.is_some() {
+            group.kill();
+        }
+        Ok(group)
+    }
+
+    fn watch(&self, pid: Pid, leads: bool) -> Result<Group<'_>> {
+        let exited = linux::exit_notice(pid).map_err(|cause| {
+            Error::unavailable(format!("cannot watch process {}: {cause}", pid.as_raw_pid()))
+        })?;
+        Ok(Group { supervisor: self, pid, exited, leads, ends_with_us: true })
+    }
+
+    fn start_group(&self, command: &Command, expression: duct::Expression) -> Result<Child<'_>> {
+        self.start_child(command, expression.stdin_null(), true)
+    }
+
+    fn start_child(
+        &self,
+        command: &Command,
+        expression: duct::Expression,
+        own_group: bool,
+    ) -> Result<Child<'_>> {
+        let prepare = move || {
+            linux::disable_address_randomization();
+            if own_group {
+                rustix::process::setpgid(None, None)?
+            } else {
+                linux::die_with_parent()
+            }
+            io::Result::Ok(())
+        };
+        let expression = expression.before_spawn(move |process| {
+            // SAFETY: `prepare` makes plain system calls, with no allocation or lock.
+            unsafe { process.pre_exec(prepare) };
+            Ok(())
+        });
+        let handle = expression.start().map_err(|cause| command.cannot_start(cause))?;
+        let pid = Pid::from_raw(handle.pids()[0] as i32).expect("a started process has an id");
+        tracing::debug!(pid = pid.as_raw_pid(), "started {command}");
+        let group = if own_group { self.adopt(pid) } else { self.watch(pid, false) };
+        Ok(Child { group: group.inspect_err(|_| drop(handle.kill()))?, handle })
+    }
+}
+
+impl Supervision {
+    fn on_signal(&mut self, number: i32) {
+        if let Some(program) = self.foreground {
+            // The terminal sends its own signals to the whole foreground group.
+            if let Some(signal) =
+                Signal::from_named_raw(number).filter(|_| number == SIGTERM || number == SIGHUP)
+            {
+                let _ = kill_process(program, signal);
+            }
+            return;
+        }
+        if self.blocked {
+            std::process::exit(128 + number);
+        }
+        self.stopped_by.get_or_insert(number as u8);
+        for &group in &self.groups {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}
+
+/// A running process and all that it started. Dropping it kills them.
+pub struct Group<'a> {
+    supervisor: &'a Supervisor,
+    pid: Pid,
+    exited: OwnedFd,
+    /// False for a foreground process, which is in our own group.
+    leads: bool,
+    ends_with_us: bool,
+}
+
+impl Group<'_> {
+    pub fn pid(&self) -> Pid {
+        self.pid
+    }
+
+    /// Readable once the first process has ended.
+    pub fn exited(&self) -> BorrowedFd<'_> {
+        self.exited.as_fd()
+    }
+
+    /// Signals the first process only.
+    pub fn signal(&self, signal: Signal) {
+        let _ = kill_process(self.pid, signal);
+    }
+
+    /// Returns when the first process has ended.
+    pub fn wait(&self) {
+        while poll(&mut [PollFd::new(&self.exited, PollFlags::IN)], None) == Err(rustix::io::Errno::INTR) {}
+    }
+
+    pub fn kill(&self) {
+        if self.leads {
+            let _ = kill_process_group(self.pid, Signal::KILL);
+        }
+        self.signal(Signal::KILL); // it may have moved to another group
+    }
+}
+
+impl Drop for Group<'_> {
+    fn drop(&mut self) {
+        if self.ends_with_us {
+            self.kill();
+        }
+        let mut state = lock(&self.supervisor.state);
+        state.groups.remove(&self.pid);
+        state.foreground.take_if(|pid| *pid == self.pid);
+        self.supervisor.guardian.assign(&Duty::Spare(self.pid.as_raw_pid()));
+    }
+}
+
+/// A group whose first process is our child.
+pub struct Child<'a> {
+    pub group: Group<'a>,
+    handle: duct::Handle,
+}
+
+impl Child<'_> {
+    /// Waits for the process, and kills what it left behind.
+    pub fn end(self) -> Option<ExitStatus> {
+        let Self { group, handle } = self;
+        drop(group); // before the wait, after which the id could be someone else's
+        handle.wait().ok().map(|output| output.status)
+    }
+
+    /// Waits for the process, and spares what it left behind: a recipe's commands may start servers.
+    pub fn let_go(mut self) -> Option<ExitStatus> {
+        self.group.ends_with_us = false;
+        self.end()
+    }
+}

@@ -1,0 +1,80 @@
+//! AddressSanitizer, with leak checking.
+
+use std::path::PathBuf;
+
+use super::Variable;
+use crate::base::error::Result;
+use crate::base::files::write_file;
+use crate::base::host::Host;
+use crate::base::process::Command;
+use crate::checker::{Definition, Destination, Instrumentation, Launch, Setup, planted, words};
+use crate::dlang::toolchain::{Compiler, Family};
+use crate::model::finding::Category;
+
+/// Templates of the standard library that reach outside an array on purpose: `toUTFz` looks for a terminator
+/// after a string, and druntime keeps an array's length beyond its data.
+const EXEMPT: &str = "fun:_D3std3utf__T10toUTFzImpl*\nfun:_D4core8internal5array5utils*\n";
+
+pub(crate) const DEFINITION: Definition = Definition {
+    command: &["dub-sanitize", "address"],
+    finds: "use after free, overflows, use after return and leaks",
+    categories: &[Category::Memory, Category::Leak],
+    halts: true,
+    slowdown: "2-3x",
+    planted: &[planted::USE_AFTER_FREE, planted::USE_AFTER_GC_FREE],
+    instrument,
+    launch,
+    ..super::BASE
+};
+
+fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
+    let mut added = Instrumentation {
+        proof: Some(compiler.choose("asan.module_ctor", "__asan_init", "")),
+        ..super::instrument(setup, compiler, "address")?
+    };
+    if compiler.family == Family::Gdc {
+        // Red zones between globals break the array of ModuleInfo pointers that druntime walks.
+        added.flags.extend(words(&["--param=asan-globals=0"]));
+        added.unchecked.push("overflows of global variables, which GDC cannot instrument".into());
+    } else {
+        added.flags.push(format!("-fsanitize-blacklist={}", exemptions(setup.host)?.display()));
+    }
+    if setup.checking.recover {
+        const RECOVER: &str = "-fsanitize-recover=address";
+        match compiler.accepts(setup.host, RECOVER)? {
+            true => added.flags.push(RECOVER.into()),
+            false => added
+                .unchecked
+                .push(format!("what follows a test's first finding: {} cannot --recover", compiler)),
+        }
+    }
+    Ok(added)
+}
+
+fn launch(setup: &Setup, program: Command, destination: Destination) -> Result<Launch> {
+    let required = format!(
+        "detect_stack_use_after_return=1 uar_noreserve=1 halt_on_error={} detect_leaks={}",
+        u8::from(!setup.checking.recover),
+        u8::from(setup.checking.leaks)
+    );
+    let variables = [
+        Variable { name: "ASAN_OPTIONS", defaults: "allocator_may_return_null=1", required: &required },
+        Variable {
+            name: "LSAN_OPTIONS",
+            defaults: "",
+            required: &format!("detect_leaks={}", u8::from(setup.checking.leaks)),
+        },
+    ];
+    super::launch(setup, program, destination, &variables)
+}
+
+/// A file that holds `EXEMPT`. Its path is part of the build's identity, so it lives in the cache if it can.
+fn exemptions(host: &Host) -> Result<PathBuf> {
+    host.cache.file_holding(EXEMPT).map_or_else(
+        || {
+            let passing = host.new_folder("address")?.join("exempt.txt");
+            write_file(&passing, EXEMPT).map(|()| passing)
+        },
+        Ok,
+    )
+}

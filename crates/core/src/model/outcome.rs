@@ -1,0 +1,156 @@
+//! What a run found out. Every output format is drawn from these types.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::base::error::Error;
+use crate::base::exit::Exit;
+use crate::model::checker::Checker;
+use crate::model::finding::{Finding, Frame};
+use crate::model::test::Test;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Passed,
+    /// It threw, or has a finding.
+    Failed,
+    /// It raised a signal or left the process.
+    Crashed,
+    TimedOut,
+    Skipped,
+    NotRun,
+}
+
+impl Status {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Crashed | Self::TimedOut)
+    }
+}
+
+/// The verdict on one test under one checker.
+#[derive(Clone, Debug)]
+pub struct TestResult {
+    pub test: Arc<Test>,
+    pub checker: Checker,
+    pub status: Status,
+    pub reason: Option<String>,
+    /// Whether it was skipped because it needs the real processor, which `--require` does not accept.
+    pub needs_real_processor: bool,
+    pub duration: Duration,
+    pub findings: Vec<Finding>,
+    /// Where it threw, crashed or hung.
+    pub stack: Vec<Frame>,
+    /// What it printed. Kept for failures only.
+    pub output: String,
+}
+
+impl TestResult {
+    pub fn new(test: Arc<Test>, checker: Checker, status: Status, reason: Option<String>) -> Self {
+        let (duration, output) = (Duration::ZERO, String::new());
+        Self {
+            test,
+            checker,
+            status,
+            reason,
+            needs_real_processor: false,
+            duration,
+            findings: vec![],
+            stack: vec![],
+            output,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum CheckerStatus {
+    Ran,
+    /// This compiler or system can never run it.
+    Skipped,
+    /// It could run, but something is missing or broken.
+    Unavailable,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct CheckerResult {
+    /// A name rather than a `Checker`, since users also ask for kinds that no toolchain has.
+    pub name: String,
+    pub status: CheckerStatus,
+    pub reason: Option<String>,
+    /// What this run could not see, in words.
+    pub unchecked: Vec<String>,
+}
+
+/// A finding outside any test, such as in a module constructor.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct StrayFinding {
+    pub checker: Checker,
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+/// How many findings one of our suppressions hid.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct SuppressionUse {
+    /// Its file and line.
+    pub entry: String,
+    pub reason: String,
+    pub matches: usize,
+}
+
+/// Everything that one command did.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outcome {
+    /// The folder that relative paths start from.
+    pub root: PathBuf,
+    pub checkers: Vec<CheckerResult>,
+    pub tests: Vec<TestResult>,
+    pub findings: Vec<StrayFinding>,
+    pub errors: Vec<Error>,
+    pub suppressions: Vec<SuppressionUse>,
+    /// How many tests were left to another run, by `--partition` and the like.
+    pub deferred: usize,
+    /// Under `--run`, how the program ended.
+    pub program_exit: Option<Exit>,
+}
+
+/// How much of an outcome there was at some moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Tally {
+    pub tests: usize,
+    outside: usize,
+}
+
+impl Outcome {
+    /// Whether every test that was asked for was left to another run.
+    pub(crate) fn has_nothing_to_do(&self) -> bool {
+        self.deferred > 0 && self.tests.is_empty()
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        Tally { tests: self.tests.len(), outside: self.findings.len() + self.errors.len() }
+    }
+
+    pub(crate) fn has_failed_since(&self, then: Tally) -> bool {
+        self.has_failed_outside_tests_since(then)
+            || self.tests[then.tests..].iter().any(|result| result.status.is_failure())
+    }
+
+    pub(crate) fn has_failed_outside_tests_since(&self, then: Tally) -> bool {
+        self.tally().outside > then.outside
+    }
+
+    /// Every finding as its tool wrote it, under the name of its test.
+    pub(crate) fn raw_reports(&self) -> String {
+        let in_tests = self
+            .tests
+            .iter()
+            .flat_map(|result| result.findings.iter().map(|finding| (&*result.test.id.0, finding)));
+        let all = in_tests.chain(self.findings.iter().map(|stray| ("outside any test", &stray.finding)));
+        all.map(|(owner, finding)| format!("# {owner}\n{}\n", finding.raw)).collect()
+    }
+}

@@ -1,0 +1,19 @@
+//! Has dub build a suite in the user's own tree, with one of our binaries wrapping the compiler.
+
+mod arguments;
+mod codegen_units;
+pub(crate) mod compiler_wrapper;
+mod depfile;
+mod direct;
+mod dub_run;
+mod flags;
+mod manifest;
+mod runtime;
+mod step;
+
+pub(crate) use compiler_wrapper::{Additions, CompilerWrapper};
+pub(crate) use direct::build_module;
+pub(crate) use dub_run::{Built, build};
+pub(crate) use flags::Purpose;
+pub(crate) use manifest::{BuildInputs, is_module};
+pub(crate) use runtime::Runtime;
