@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::arguments::Arguments;
 use super::flags;
 use super::manifest::Manifest;
+use super::shared_outputs::SharedOutputs;
 use super::step::Step;
 use crate::base::artifact_backup::Target;
 use crate::base::cache::{Cache, Key};
@@ -44,6 +45,8 @@ pub(crate) struct Additions {
     pub replaced_main: Option<PathBuf>,
     /// The user's libraries that dub will replace with ours.
     pub libraries: Vec<Target>,
+    /// Set for a program that builds beside others.
+    pub shared_outputs: Option<SharedOutputs>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -137,7 +140,12 @@ pub(crate) fn serve() -> Result<ExitCode> {
     if for_a_command {
         return Err(plan.become_compiler(&given));
     }
-    let succeeded = Step::new(&plan, Arguments::read(&given, plan.compiler.dialect)?)?.perform()?;
+    let given = Arguments::read(&given, plan.compiler.dialect)?;
+    let perform = |arguments| Step::new(&plan, arguments)?.perform();
+    let succeeded = match &plan.additions.shared_outputs {
+        Some(shared) => shared.perform(given, plan.compiler.dialect, perform)?,
+        None => perform(given)?,
+    };
     Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

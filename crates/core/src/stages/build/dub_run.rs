@@ -146,7 +146,16 @@ fn wrapper(
     CompilerWrapper::install(
         host,
         &runtime.compiler,
-        Additions { users_flags, flags, link, keep_optimisation, main_file, replaced_main, libraries },
+        Additions {
+            users_flags,
+            flags,
+            link,
+            keep_optimisation,
+            main_file,
+            replaced_main,
+            libraries,
+            shared_outputs: None,
+        },
         key,
     )
 }

@@ -9,6 +9,7 @@ mod dub_run;
 mod flags;
 mod manifest;
 mod runtime;
+mod shared_outputs;
 mod step;
 
 pub(crate) use compiler_wrapper::{Additions, CompilerWrapper};
