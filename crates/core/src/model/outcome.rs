@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::base::error::Error;
 use crate::base::exit::Exit;
 use crate::model::checker::Checker;
-use crate::model::finding::{Finding, Frame};
+use crate::model::finding::{Finding, Frame, Stack};
 use crate::model::test::Test;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -44,6 +44,8 @@ pub struct TestResult {
     pub findings: Vec<Finding>,
     /// Where it threw, crashed or hung.
     pub stack: Vec<Frame>,
+    /// Every thread and suspended fiber of a test that hung or was interrupted, with like stacks grouped.
+    pub threads: Vec<Stack>,
     /// What it printed. Kept for failures only.
     pub output: String,
 }
@@ -60,6 +62,7 @@ impl TestResult {
             duration,
             findings: vec![],
             stack: vec![],
+            threads: vec![],
             output,
         }
     }

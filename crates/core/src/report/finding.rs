@@ -9,7 +9,7 @@ use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, MietteDiagnosti
 use super::advice::help;
 use super::snippet::{Label, snippets};
 use crate::base::text::printable;
-use crate::model::finding::{Finding, Frame, Owner, Role, user_frame};
+use crate::model::finding::{Finding, Frame, Owner, Role, Stack, user_frame};
 use crate::model::test::Test;
 
 /// How many frames of a stack, and how many tests, are listed without `-v`.
@@ -67,8 +67,7 @@ fn draw_details(finding: &Finding, tests: &[&Test], root: &Path, style: Style) -
             _ => &stack.frames,
         };
         if !frames.is_empty() {
-            let _ = writeln!(text, "  {}:", style.paint().bold().apply_to(printable(&stack.label)));
-            text += &draw_frames(frames, root, style);
+            text += &draw_stack(&stack.label, frames, root, style);
         }
     }
     text += &draw_tests(tests, style);
@@ -82,6 +81,18 @@ fn draw_details(finding: &Finding, tests: &[&Test], root: &Path, style: Style) -
 /// Where a test threw, crashed or hung: the source with `what` as its label, then the stack.
 pub(crate) fn draw_place(frames: &[Frame], what: &str, root: &Path, style: Style) -> String {
     snippets(label(frames, what).as_slice(), root, style) + &draw_frames(frames, root, style)
+}
+
+/// The threads and fibers of a test that hung: the source where the first few are, then each stack.
+pub(crate) fn draw_threads(threads: &[Stack], root: &Path, style: Style) -> String {
+    let marked = threads.iter().filter(|stack| stack.role != Role::Context).take(LISTED);
+    let labels: Vec<_> = marked.filter_map(|stack| label(&stack.frames, &stack.label)).collect();
+    let stacks = threads.iter().map(|stack| draw_stack(&stack.label, &stack.frames, root, style));
+    snippets(&labels, root, style) + &stacks.collect::<String>()
+}
+
+fn draw_stack(label: &str, frames: &[Frame], root: &Path, style: Style) -> String {
+    format!("  {}:\n{}", style.paint().bold().apply_to(printable(label)), draw_frames(frames, root, style))
 }
 
 /// The test's id, and its name if it has one.

@@ -8,7 +8,7 @@ use miette::MietteDiagnostic;
 use textwrap::WordSplitter;
 
 use super::defect::defects;
-use super::finding::{Style, draw, draw_place, title};
+use super::finding::{Style, draw, draw_place, draw_threads, title};
 use crate::base::error::Error;
 use crate::base::exit::Exit;
 use crate::base::text::counted;
@@ -65,7 +65,8 @@ pub(crate) fn problems(
         let place = if defect.tests.is_empty() { "  outside any test\n" } else { "" };
         format!("\n{}{place}", draw(defect.finding, &defect.tests, root, style))
     });
-    let failures = outcome.tests.iter().filter(|result| result.status.is_failure());
+    let failures =
+        outcome.tests.iter().filter(|result| result.status.is_failure() || !result.threads.is_empty());
     drawn.chain(failures.map(move |result| failure(result, &rerun(result), root, style)))
 }
 
@@ -73,8 +74,11 @@ fn failure(result: &TestResult, rerun: &str, root: &Path, style: Style) -> Strin
     let heading = style.paint().bold().apply_to(printable(&title(&result.test)).into_owned());
     let mut text = format!("\n{} {heading}\n", badge(result.status, style));
     text += &wrap(result.reason.as_deref().unwrap_or_default(), "  ", "  ", style);
+    text += &draw_threads(&result.threads, root, style);
     // A crash that the checker reported has been drawn already.
-    if !result.stack.is_empty() && (result.findings.is_empty() || result.status != Status::Crashed) {
+    let is_drawn =
+        !result.threads.is_empty() || !result.findings.is_empty() && result.status == Status::Crashed;
+    if !result.stack.is_empty() && !is_drawn {
         let what = match result.status {
             Status::Crashed => "ended here",
             Status::TimedOut => "was here",

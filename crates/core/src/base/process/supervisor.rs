@@ -195,6 +195,23 @@ impl Group<'_> {
         let _ = kill_process(self.pid, signal);
     }
 
+    /// Runs `work`, during which a signal that stops us spares this group, so that it can say where it is.
+    /// `work` must look at `is_stopping` now and then.
+    pub fn reprieved<T>(&self, work: impl FnOnce() -> T) -> T {
+        let was_listed = lock(&self.supervisor.state).groups.remove(&self.pid);
+        let result = work();
+        lock(&self.supervisor.state).groups.extend(was_listed.then_some(self.pid));
+        if was_listed && self.is_stopping() {
+            self.kill();
+        }
+        result
+    }
+
+    /// Whether a signal has asked us to stop.
+    pub fn is_stopping(&self) -> bool {
+        self.supervisor.check_stopped().is_err()
+    }
+
     /// Returns when the first process has ended.
     pub fn wait(&self) {
         while poll(&mut [PollFd::new(&self.exited, PollFlags::IN)], None) == Err(rustix::io::Errno::INTR) {}
