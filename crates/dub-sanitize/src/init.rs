@@ -15,7 +15,7 @@ pub struct Init {
     /// Include every sub-package
     #[arg(long)]
     workspace: bool,
-    /// Include a git pre-commit hook that runs `dub-sanitize --changed`
+    /// Write a git pre-commit hook that runs `dub-sanitize --changed`, in place of the build types
     #[arg(long)]
     hook: bool,
     /// The package's folder [default: the nearest one from here upwards]

@@ -1,4 +1,4 @@
-//! `dub-sanitize init`: adds the `san-*` build types to a package's recipes, and a hook to its repository.
+//! `dub-sanitize init`: adds the `san-*` build types to a package's recipes, or a hook to its repository.
 
 mod hook;
 mod validate;
@@ -53,17 +53,14 @@ pub fn init(options: &InitOptions, terminal: &Terminal) -> Exit {
 
 fn run(host: &Host, args: &InitOptions) -> Result<Summary> {
     let root = Project::find_root(&Request { root: args.root.clone(), ..Request::default() })?;
+    if args.hook {
+        return Ok(Summary { lines: vec![hook::apply(host, &root, args)?], errors: vec![] });
+    }
     let mut init = InitRun { host, args, report: Summary::default(), seen: BTreeSet::new(), wrote: false };
     for folder in init.package(&root, args.workspace) {
         init.package(&root.join(folder), false);
     }
     let InitRun { mut report, wrote, .. } = init;
-    if args.hook {
-        match hook::apply(host, &root, args) {
-            Ok(line) => report.lines.push(line),
-            Err(error) => report.errors.push(error),
-        }
-    }
     if wrote && !args.remove {
         report.lines.push(format!("\n{COST}"));
     }
