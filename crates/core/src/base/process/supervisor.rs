@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -23,6 +24,8 @@ use crate::base::sync::lock;
 
 pub struct Supervisor {
     state: Arc<Mutex<Supervision>>,
+    /// Set from the moment at which a signal arrives until it has been dealt with.
+    has_new_signal: Arc<AtomicBool>,
     guardian: Guardian,
     mark: OsString,
 }
@@ -41,11 +44,26 @@ impl Supervisor {
     pub fn start(scratch: &Path) -> Result<Self> {
         let failed = |cause| Error::unavailable(format!("cannot set up process supervision: {cause}"));
         let state = Arc::<Mutex<Supervision>>::default();
-        let mut signals =
-            signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT]).map_err(failed)?;
-        let shared = state.clone();
-        std::thread::spawn(move || signals.forever().for_each(|signal| lock(&shared).on_signal(signal)));
-        Ok(Self { state, guardian: Guardian::start(scratch).map_err(failed)?, mark: scratch.into() })
+        let (stops, has_new_signal) = ([SIGINT, SIGTERM, SIGHUP, SIGQUIT], Arc::<AtomicBool>::default());
+        for signal in stops {
+            signal_hook::flag::register(signal, has_new_signal.clone()).map_err(failed)?;
+        }
+        let mut signals = signal_hook::iterator::Signals::new(stops).map_err(failed)?;
+        // No thread will ever deal with one that came between those two steps.
+        has_new_signal.store(false, SeqCst);
+        let (shared, is_new) = (state.clone(), has_new_signal.clone());
+        std::thread::spawn(move || {
+            for signal in signals.forever() {
+                lock(&shared).on_signal(signal);
+                is_new.store(false, SeqCst);
+            }
+        });
+        Ok(Self {
+            state,
+            has_new_signal,
+            guardian: Guardian::start(scratch).map_err(failed)?,
+            mark: scratch.into(),
+        })
     }
 
     /// The signal that asked us to stop, as an error.
@@ -229,6 +247,10 @@ impl Drop for Group<'_> {
     fn drop(&mut self) {
         if self.ends_with_us {
             self.kill();
+        }
+        // Ctrl-C reaches a foreground program and us together, and is the program's even if that is quicker to act.
+        while !self.leads && self.supervisor.has_new_signal.load(SeqCst) {
+            std::thread::yield_now();
         }
         let mut state = lock(&self.supervisor.state);
         state.groups.remove(&self.pid);
