@@ -186,3 +186,18 @@ fn no_argument_for_valgrind_turns_reports_off_unannounced() {
     package.write(CONFIG, "valgrind-args = [\"--undef-value-errors=no\"]");
     package.run("dub-valgrind").exits(99).says("--undef-value-errors=no, which may hide findings");
 }
+
+#[test]
+fn the_configured_dub_configuration_applies_where_it_fits() {
+    let recipe = "name \"shop\"\nsubPackage \"part\"\nconfiguration \"library\" {\n}\n\
+                  configuration \"strict\" {\nversions \"Strict\"\n}\n";
+    let package = Package::library(&newest(), "unittest { version (Strict) assert(false); }\n")
+        .with("dub.sdl", recipe)
+        .with("part/dub.sdl", "name \"part\"\n")
+        .with("part/source/part.d", "unittest {}\n")
+        .with("dub-sanitize.toml", "config = 'strict'\n");
+    package.report("dub-isolate --workspace").exits(1).gives(&["cart:1 failed", "part:1 passed"]);
+    package.report("dub-isolate -c library").exits(0);
+    package.write("dub-sanitize.toml", "config = 'strikt'\n");
+    package.run("dub-isolate").exits(2).says("strikt");
+}

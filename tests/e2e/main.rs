@@ -4,6 +4,7 @@
 mod harness;
 
 mod bad_input;
+mod between_tests;
 mod caching;
 mod changed;
 mod ci;
@@ -16,6 +17,7 @@ mod main_files;
 mod main_job;
 mod names;
 mod other_runners;
+mod programs;
 mod races;
 mod runner;
 mod runtime_units;

@@ -150,8 +150,9 @@ fn only_what_did_not_pass_is_rerun() {
 fn a_failure_in_one_round_is_never_repeated_into_a_pass() {
     let source = "import std.file;\nunittest { append(`count`, `x`); assert(getSize(`count`) != 3); }\nunittest { append(`all`, `x`); }\n";
     let package = Package::library(&newest(), source);
-    package.report("dub-isolate --repeat 5").exits(1).gives(&["cart:2 failed", "cart:3 passed"]);
-    assert_eq!([package.read("count"), package.read("all")], ["xxx", "xxxxx"]);
+    let report = package.report("dub-isolate --repeat 5").exits(1).gives(&["cart:2 failed", "cart:3 passed"]);
+    report.ran.says("failed in 1 of 5 rounds (20%), first in round 3");
+    assert_eq!([package.read("count"), package.read("all")], ["xxxxx", "xxxxx"]);
 }
 
 #[test]
@@ -187,7 +188,8 @@ unittest { stderr.writeln(`fir`, `st`); foreach (i; 0 .. 200_000) writeln(`middl
     let rerun = ran.stdout.lines().find_map(|line| line.trim().strip_prefix("rerun: ")).unwrap();
     package.report(rerun).exits(1).gives(&["cart:3 failed"]);
     package.run("dub-isolate cart:2 --no-capture").exits(0).says("calm").says("PASS");
-    package.run("dub-isolate cart:2 -q").exits(0).does_not_say("PASS").says("1 passed");
+    package.run("dub-isolate cart:2").exits(0).does_not_say("PASS").says("1 passed");
+    package.run("dub-isolate cart:2 -v").exits(0).says("PASS");
     package.run("dub-isolate cart:2 --color always").exits(0).says("\x1b[");
     package.run("dub-isolate cart:3").does_not_say("_d_run_main");
     package.run("dub-isolate cart:3 -v").says("_d_run_main");
@@ -301,4 +303,19 @@ fn a_killed_run_leaves_no_process_and_no_binary() {
     assert_eq!(runner.wait().unwrap().signal(), Some(9));
     assert_all_end(&ids);
     eventually(|| !package.has("shop-test-library"));
+}
+
+#[test]
+fn a_passing_run_says_little_and_nothing_of_other_packages_deprecations() {
+    let library = "deprecated void old() {}\nvoid use() { old(); }\n";
+    for toolchain in every_compiler() {
+        let package = Package::library(&toolchain, &"unittest {}\n".repeat(20))
+            .with("dub.sdl", "name \"shop\"\ndependency \"dep\" path=\"../dep\"\n")
+            .with("../dep/dub.sdl", "name \"dep\"\nbuildRequirements \"allowWarnings\"\n")
+            .with("../dep/source/dep.d", library);
+        let ran = package.run("dub-isolate").exits(0);
+        assert!(ran.stdout.lines().chain(ran.stderr.lines()).count() <= 3, "{ran}");
+        package.write("../dep/source/dep.d", format!("\n{library}"));
+        package.run("dub-isolate -v").exits(0).says("is deprecated");
+    }
 }

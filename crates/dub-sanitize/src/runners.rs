@@ -24,6 +24,8 @@ Examples:
   dub-sanitize address cart.d:41     one test
   dub-sanitize --changed             the tests that your edits can reach
   dub-sanitize address --accept      fail only on new findings from now on
+  dub-sanitize --programs 'tests/*.d'
+                                     single-file programs too, as tests
   dub-sanitize address --run -- in.txt
                                      the package's program"
 )]
@@ -45,7 +47,7 @@ enum SanitizeCommand {
     #[command(after_help = "\
 Examples:
   dub-sanitize init                  then: dub test -b san-address
-  dub-sanitize init --hook           and check each commit
+  dub-sanitize init --hook           check each commit, and leave the recipe alone
   dub-sanitize init --workspace --check")]
     Init(Init),
 }

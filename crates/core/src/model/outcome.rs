@@ -10,7 +10,7 @@ use crate::base::error::Error;
 use crate::base::exit::Exit;
 use crate::model::checker::Checker;
 use crate::model::finding::{Finding, Frame, Stack};
-use crate::model::test::Test;
+use crate::model::test::{Test, TestId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -48,6 +48,29 @@ pub struct TestResult {
     pub threads: Vec<Stack>,
     /// What it printed. Kept for failures only.
     pub output: String,
+    /// Set for a failure under `--repeat`.
+    pub rate: Option<FailureRate>,
+    /// Set for a failure that involves earlier tests.
+    pub prelude: Option<Prelude>,
+}
+
+/// How often a repeated test failed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct FailureRate {
+    pub rounds: u32,
+    pub failures: u32,
+    /// Counted from 1.
+    pub first_failing_round: u32,
+}
+
+/// The tests that must run before another, in the same process, for its failure to recur.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Prelude {
+    pub tests: Vec<TestId>,
+    /// The seed that puts them in that order, if it is not `dub test`'s.
+    pub shuffle: Option<u64>,
+    /// Whether the run had several workers, among which a rerun must not share them out.
+    pub had_workers: bool,
 }
 
 impl TestResult {
@@ -64,7 +87,18 @@ impl TestResult {
             stack: vec![],
             threads: vec![],
             output,
+            rate: None,
+            prelude: None,
         }
+    }
+
+    pub fn stopped_early(test: Arc<Test>, checker: Checker) -> Self {
+        Self::new(test, checker, Status::NotRun, Some("the run stopped early".into()))
+    }
+
+    /// Adds a line to the reason.
+    pub fn explain(&mut self, line: &str) {
+        self.reason = Some(self.reason.take().map_or(line.to_owned(), |reason| format!("{reason}\n{line}")));
     }
 }
 

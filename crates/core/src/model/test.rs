@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// `module:line`, with `#2`, `#3` for tests that share a line. Unique within a package.
+/// `module:line`, with `#2`, `#3` for tests that share a line; for a program, its path. Unique within a package.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TestId(pub String);
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use miette::MietteDiagnostic;
 use textwrap::WordSplitter;
 
-use super::defect::defects;
+use super::defect::{Defect, defects};
 use super::finding::{Style, draw, draw_place, draw_threads, title};
 use crate::base::error::Error;
 use crate::base::exit::Exit;
@@ -54,14 +54,15 @@ pub(crate) fn error(error: &Error, style: Style) -> String {
         + &style.render(&diagnostic)
 }
 
-/// Each defect once, then each failure with the command that `rerun` gives for it.
+/// Each defect that `is_new` to the reader, then each failure with the command that `rerun` gives for it.
 pub(crate) fn problems(
     outcome: &Outcome,
+    is_new: impl Fn(&Defect) -> bool,
     rerun: impl Fn(&TestResult) -> String,
     style: Style,
 ) -> impl Iterator<Item = String> {
     let root = &outcome.root;
-    let drawn = defects(outcome).into_iter().map(move |defect| {
+    let drawn = defects(outcome).into_iter().filter(is_new).map(move |defect| {
         let place = if defect.tests.is_empty() { "  outside any test\n" } else { "" };
         format!("\n{}{place}", draw(defect.finding, &defect.tests, root, style))
     });

@@ -1,6 +1,7 @@
 //! Turns what a run found into text: for people, for scripts and for CI.
 
 pub(crate) mod advice;
+pub(crate) mod build_log;
 pub(crate) mod defect;
 pub(crate) mod finding;
 pub(crate) mod github;

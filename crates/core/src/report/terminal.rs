@@ -125,9 +125,8 @@ impl Terminal {
         *lock(&self.bar) = Some(bar);
     }
 
-    /// Returns whether there is a bar to show the step.
-    pub fn step(&self) -> bool {
-        lock(&self.bar).as_ref().inspect(|bar| bar.inc(1)).is_some()
+    pub fn step(&self) {
+        lock(&self.bar).as_ref().inspect(|bar| bar.inc(1));
     }
 
     pub fn end(&self) {

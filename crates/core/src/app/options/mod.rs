@@ -35,8 +35,10 @@ declare_options! {
         workspace: bool = flag("workspace").conflicts(&["package"]).in_rerun(),
         /// Check a single-file package
         single: Option<PathBuf> = flag("single").value("FILE").conflicts(&["package", "workspace"]).in_rerun(),
+        /// Also run these single-file programs, one test each, such as 'tests/*.d'; may be repeated
+        programs: Vec<String> = flag("programs").value("GLOB").conflicts(&["single", "run"]).configurable().in_rerun(),
         /// The dub configuration
-        config: Option<String> = flag("config").short('c').value("NAME").in_rerun(),
+        config: Option<String> = flag("config").short('c').value("NAME").configurable().in_rerun(),
         /// The dub build type [default: unittest; with --run, debug]
         build_type: Option<String> = flag("build").short('b').value("TYPE").in_rerun(),
         /// The D compiler [default: $DC, dub's setting, or one on PATH that can run the checker]
@@ -74,10 +76,12 @@ declare_options! {
         timeout: Option<Duration> = flag("timeout").value("TIME").configurable().in_rerun(),
         /// Start no test after the first failure
         fail_fast: bool = flag("fail-fast"),
-        /// Run each test N times, or until it fails
+        /// Run each test N times, and count its failures
         repeat: Option<NonZeroU32> = flag("repeat").value("N"),
         /// Run the tests in a random order, which the seed repeats
         shuffle: Option<Seed> = flag("shuffle").value("SEED").alone_means(Seed::RANDOM),
+        /// Find the earlier tests that each failure depends on
+        bisect: bool = flag("bisect").conflicts(&["list", "debug", "run"]),
         /// Show what tests print as they print it
         no_capture: bool = flag("no-capture"),
         /// Run one test under gdb
@@ -113,6 +117,7 @@ declare_options! {
         /// Check this program as it is, with no dub and no build
         binary: Option<PathBuf> = flag("binary").value("PATH").only_for(Audience::DubValgrind).in_rerun().conflicts(&[
             "filters", "list", "debug", "package", "workspace", "single", "config", "build", "partition", "repeat", "changed",
+            "programs", "bisect",
         ]),
     }
     "Output" {
@@ -188,7 +193,17 @@ impl Options {
 
     pub fn request(&self) -> Request {
         let Self { root, packages, workspace, single, config, build_type, dub_args, run, .. } = self.clone();
-        Request { root, packages, workspace, single, config, build_type, dub_args, program: run }
+        Request {
+            root,
+            packages,
+            workspace,
+            single,
+            config,
+            build_type,
+            dub_args,
+            default_config: None,
+            program: run,
+        }
     }
 
     /// Whether the command line leaves some tests unwanted.
@@ -206,13 +221,21 @@ impl Options {
         self
     }
 
-    /// The command that reruns just the test of `result`, with every option that bears on its verdict.
+    /// The command that reruns the test of `result`, with every test and option that bears on its verdict.
     pub fn rerun(&self, result: &TestResult) -> String {
         let checker = result.checker;
         let mut words: Vec<String> = checker.definition().command.iter().map(|&word| word.into()).collect();
+        words.extend(result.prelude.iter().flat_map(|prelude| &prelude.tests).map(ToString::to_string));
         if !self.run && self.binary.is_none() {
             words.push(result.test.id.to_string());
         }
+        if let Some(prelude) = &result.prelude {
+            words.extend(prelude.shuffle.map(|seed| format!("--shuffle={seed}")));
+            words.extend((prelude.had_workers || self.jobs.is_some()).then(|| "--jobs=1".into()));
+            words.extend((self.isolate == Some(false)).then(|| "--no-isolate".into()));
+        }
+        let flaky = result.rate.filter(|rate| rate.failures < rate.rounds);
+        words.extend(flaky.map(|rate| format!("--repeat={}", rate.rounds)));
         let repeated = Self::declarations().iter().filter(|declaration| declaration.is_in_rerun);
         words.extend(repeated.flat_map(|declaration| declaration.flags(self)));
         if !self.operands.arguments.is_empty() {

@@ -12,6 +12,7 @@ use crate::base::exit::Exit;
 use crate::base::host::Host;
 use crate::base::text::counted;
 use crate::model::outcome::{CheckerStatus, Outcome, Status, TestResult};
+use crate::report::defect::Defect;
 use crate::report::terminal::Format;
 use crate::report::{github, human, json, junit, sarif};
 use crate::stages::run::Observer;
@@ -43,7 +44,9 @@ pub(super) fn conclude(
         let say = |text: &str| if options.run { terminal.aside(text) } else { terminal.say(text) };
         let style = if options.run { terminal.side_style } else { terminal.style };
         if terminal.format == Format::Human && (!outcome.tests.is_empty() || !outcome.findings.is_empty()) {
-            human::problems(&outcome, |result| options.rerun(result), style).for_each(|text| say(&text));
+            let is_new = |defect: &Defect| !recorder.has_drawn(defect.checker, defect.finding);
+            human::problems(&outcome, is_new, |result| options.rerun(result), style)
+                .for_each(|text| say(&text));
             let raw = host.and_then(|host| host.cache.publish(&outcome.raw_reports()));
             raw.inspect(|path| say(&format!("\nraw reports: {}\n", path.display())));
             say(&human::summary(&outcome, elapsed, style));

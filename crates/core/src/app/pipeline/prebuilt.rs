@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Suppressors;
 use super::recorder::Recorder;
 use crate::app::options::{Options, Settings};
 use crate::base::error::{Error, OnPath, Result};
@@ -11,8 +12,7 @@ use crate::base::process::Command;
 use crate::checker::{Setup, Subject};
 use crate::dlang::symbolize::Symbolizer;
 use crate::stages::discover::Namer;
-use crate::stages::run::{Judge, Run, Streams};
-use crate::stages::suppress::Suppressor;
+use crate::stages::run::{Judge, LiveReports, Run, Streams};
 
 /// With no package to go by, the folder that the program runs in.
 pub(super) fn root(options: &Options) -> Result<PathBuf> {
@@ -24,7 +24,7 @@ pub(super) fn check(
     host: &Host,
     options: &Options,
     recorder: &Recorder,
-    suppressor: &Arc<Suppressor>,
+    suppressors: &Suppressors,
     settings: &Settings,
     binary: &Path,
 ) -> Result<()> {
@@ -44,11 +44,14 @@ pub(super) fn check(
         recorder.unchecked(what);
     }
     let streams = if options.run { recorder.hand_over_terminal() } else { Streams::Captured };
-    let judge = Judge::new(checker, Symbolizer::new(&root)).of_prebuilt().suppressing(suppressor);
+    let judge =
+        |suppressor| Judge::new(checker, Symbolizer::new(&root)).of_prebuilt().suppressing(suppressor);
+    let (judge, live_judge) = (judge(&suppressors.counting), suppressors.live.as_ref().map(judge));
     let command = Command::new(program).args(&options.operands.arguments).in_folder(&root);
     let run = Run::new(setup, command, streams, &settings.scheduling, &judge, recorder)?;
     let namer = Namer::new(&root, &name);
-    let exit = run.prebuilt(&Arc::new(namer.group(&name, "main", None)), namer)?;
+    let whole = Arc::new(namer.group(&name, "main", None));
+    let exit = LiveReports::of(&run).show_during(live_judge, || run.prebuilt(&whole, namer))?;
     recorder.outcome().program_exit = options.run.then_some(exit);
     Ok(())
 }

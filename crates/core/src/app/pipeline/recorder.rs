@@ -2,18 +2,20 @@
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use crate::app::options::{Action, Options};
 use crate::base::error::Error;
+use crate::base::exit::Exit;
 use crate::base::sync::lock;
 use crate::base::text::{printable, printable_log};
 use crate::model::checker::Checker;
 use crate::model::finding::{Finding, merge_duplicates};
 use crate::model::outcome::{CheckerResult, CheckerStatus, Outcome, Status, StrayFinding, TestResult};
 use crate::model::test::Test;
-use crate::report::finding::title;
+use crate::report::build_log::without_foreign_deprecations;
+use crate::report::finding::{draw, title};
 use crate::report::human;
 use crate::report::terminal::{Format, Terminal, Verbosity};
 use crate::stages::run::{Observer, Streams};
@@ -24,6 +26,8 @@ pub(super) struct Recorder<'a> {
     outcome: Mutex<Outcome>,
     /// Remarks and listed tests, which several suites or checkers may bring up.
     said: Mutex<HashSet<String>>,
+    /// The findings that were drawn as they happened.
+    drawn: Mutex<Vec<StrayFinding>>,
     has_failure: AtomicBool,
 }
 
@@ -34,6 +38,7 @@ impl<'a> Recorder<'a> {
             options,
             outcome: Mutex::default(),
             said: Mutex::default(),
+            drawn: Mutex::default(),
             has_failure: false.into(),
         }
     }
@@ -84,9 +89,29 @@ impl<'a> Recorder<'a> {
 
     /// What dub, the compiler or the recipe's commands printed on their way to success.
     pub(super) fn log(&self, text: &str) {
-        if self.terminal.verbosity > Verbosity::Quiet && self.is_new(text) {
-            self.terminal.aside(&printable_log(text));
+        let text = match self.terminal.verbosity {
+            Verbosity::Quiet => return,
+            Verbosity::Normal => without_foreign_deprecations(text, &self.outcome().root),
+            Verbosity::Verbose => text.to_owned(),
+        };
+        if self.is_new(&text) {
+            self.terminal.aside(&printable_log(&text));
         }
+    }
+
+    /// Whether all of `finding` was drawn while the program ran.
+    pub(super) fn has_drawn(&self, checker: Checker, finding: &Finding) -> bool {
+        lock(&self.drawn).iter().any(|drawn| {
+            drawn.checker == checker
+                && drawn.finding.identity() == finding.identity()
+                && drawn.finding.stacks.len() >= finding.stacks.len()
+        })
+    }
+
+    /// Whether the program of `--run` was stopped, which is meant for the whole command.
+    pub(super) fn was_stopped(&self) -> bool {
+        let codes = [libc::SIGINT, libc::SIGTERM].map(|signal| Some(Exit::Program(128 + signal as u8)));
+        codes.contains(&self.outcome().program_exit)
     }
 
     /// Clears the terminal for a program that is to have it.
@@ -114,9 +139,12 @@ impl<'a> Recorder<'a> {
                 terminal.say(&line)
             };
         }
-        let least = match (result.status, terminal.step()) {
-            (Status::Passed, true) | (Status::NotRun, _) => Verbosity::Verbose,
-            (Status::Passed | Status::Skipped, _) => Verbosity::Normal,
+        terminal.step();
+        let least = match result.status {
+            // Its line shows whose output that was.
+            Status::Passed if self.options.no_capture => Verbosity::Normal,
+            Status::Passed | Status::NotRun => Verbosity::Verbose,
+            Status::Skipped => Verbosity::Normal,
             _ => Verbosity::Quiet,
         };
         if terminal.verbosity >= least {
@@ -131,6 +159,23 @@ impl Observer for Recorder<'_> {
         self.has_failure.fetch_or(result.status.is_failure(), Relaxed);
         self.show(&result);
         self.outcome().tests.push(result);
+    }
+
+    fn revised(&self, mut result: TestResult) {
+        merge_duplicates(&mut result.findings);
+        if let Some(first) =
+            self.outcome().tests.iter_mut().rfind(|first| Arc::ptr_eq(&first.test, &result.test))
+        {
+            *first = result;
+        }
+    }
+
+    fn sighted(&self, checker: Checker, finding: Finding) {
+        if !self.has_drawn(checker, &finding) {
+            let root = self.outcome().root.clone();
+            self.terminal.aside(&format!("\n{}\n", draw(&finding, &[], &root, self.terminal.side_style)));
+            lock(&self.drawn).push(StrayFinding { checker, finding });
+        }
     }
 
     fn stray(&self, checker: Checker, finding: Finding) {

@@ -12,44 +12,30 @@ use crate::base::exit::Exit;
 use crate::base::sync::lock;
 use crate::checker::{Setup, Subject};
 use crate::dlang::package::Suite;
-use crate::dlang::symbolize::Symbolizer;
 use crate::dlang::toolchain::Compiler;
-use crate::model::checker::Checker;
 use crate::stages::build::{self, Built, Purpose, Runtime};
 use crate::stages::discover::has_checked_accesses;
-use crate::stages::run::{Judge, Observer};
+use crate::stages::run::Observer;
 use crate::stages::select::Selector;
 
 impl Pipeline<'_> {
     /// Returns the key of the baseline that the run has left for `--changed`.
     pub(super) fn check_suite(
         &self,
-        checker: Checker,
         compiler: &Compiler,
         suite: &Suite,
         selector: &mut Selector,
     ) -> Result<Key> {
-        let Self { host, settings, recorder, .. } = self;
-        let subject = if suite.better_c { Subject::BetterC } else { Subject::Druntime };
-        let setup = Setup { host, checker, checking: &settings.checking, subject };
-        let runtime = Runtime::prepare(&setup, compiler, suite.coverage)?;
-        let proof = runtime.instrumentation.proof;
-        runtime.instrumentation.unchecked.iter().for_each(|what| recorder.unchecked(what));
-        for what in suite.prebuilt.iter().filter(|_| proof.is_some()) {
-            recorder.unchecked(&format!("accesses made by {what}"));
-        }
+        let Self { host, recorder, .. } = self;
+        let (setup, runtime) = self.prepare(compiler, suite)?;
         let built = match (self.build(&setup, suite, &runtime), &suite.fallback) {
             (Err(first), Some(fallback)) if first.exit == Exit::BuildFailed => {
-                let second = self.check_suite(checker, compiler, fallback, selector);
+                let second = self.check_suite(compiler, fallback, selector);
                 return second.map_err(|second| more_telling(suite, first, second));
             }
             (built, _) => built?,
         };
-        built.notes.iter().for_each(|note| recorder.note(note));
-        recorder.log(&built.log);
-
-        let judge = Judge::new(checker, Symbolizer::new(&self.project.root)).suppressing(self.suppressor);
-        let trial = Trial { pipeline: self, setup, compiler, suite, built: &built, proof, judge };
+        let trial = self.trial(setup, &runtime, suite, &built);
         let (before, baseline) = (recorder.outcome().tally(), trial.baseline_key());
         let ran = self.account_for_weakening(&trial).and_then(|()| trial.run(selector));
         ran.unwrap_or_else(|error| recorder.error(error));
@@ -60,8 +46,38 @@ impl Pipeline<'_> {
         Ok(baseline)
     }
 
+    pub(super) fn prepare(&self, compiler: &Compiler, suite: &Suite) -> Result<(Setup<'_>, Runtime)> {
+        let Self { host, settings, recorder, .. } = self;
+        let subject = if suite.better_c { Subject::BetterC } else { Subject::Druntime };
+        let setup = Setup { host, checker: settings.checker, checking: &settings.checking, subject };
+        let runtime = Runtime::prepare(&setup, compiler, suite.coverage)?;
+        runtime.instrumentation.unchecked.iter().for_each(|what| recorder.unchecked(what));
+        Ok((setup, runtime))
+    }
+
+    /// Says what there is to say of a build, and makes it ready to run.
+    pub(super) fn trial<'a>(
+        &'a self,
+        setup: Setup<'a>,
+        runtime: &'a Runtime,
+        suite: &'a Suite,
+        built: &'a Built,
+    ) -> Trial<'a> {
+        let (recorder, proof) = (self.recorder, runtime.instrumentation.proof);
+        for what in suite.prebuilt.iter().filter(|_| proof.is_some()) {
+            recorder.unchecked(&format!("accesses made by {what}"));
+        }
+        built.notes.iter().for_each(|note| recorder.note(note));
+        recorder.log(&built.log);
+        let judge = self.judge(&self.suppressors.counting);
+        Trial { pipeline: self, setup, compiler: &runtime.compiler, suite, built, proof, judge }
+    }
+
     /// Names the recipe's flags that take checks away, and fails if they leave none.
-    fn account_for_weakening(&self, Trial { built, proof, judge, suite, .. }: &Trial) -> Result<()> {
+    pub(super) fn account_for_weakening(
+        &self,
+        Trial { built, proof, judge, suite, .. }: &Trial,
+    ) -> Result<()> {
         if proof.is_none() || built.weakening_flags.is_empty() {
             return Ok(());
         }
@@ -77,7 +93,7 @@ impl Pipeline<'_> {
         .with_help("exempt only the functions that need it"))
     }
 
-    fn build(&self, setup: &Setup, suite: &Suite, runtime: &Runtime) -> Result<Built<'_>> {
+    pub(super) fn build(&self, setup: &Setup, suite: &Suite, runtime: &Runtime) -> Result<Built<'_>> {
         let waiting =
             |package: &Path| self.recorder.note(&format!("waiting for another run in {}", package.display()));
         let purpose =

@@ -19,7 +19,9 @@ use crate::model::test::Test;
 use crate::stages::build::Built;
 use crate::stages::changed::{Reach, Tracked, Tracker};
 use crate::stages::discover::{Binary, Case, Discovery, Namer, Runner, Survey, discover};
-use crate::stages::run::{self, Attendance, Job, Judge, Observer, Run, Startup, Streams};
+use crate::stages::run::{
+    self, Attendance, Job, Judge, LiveReports, Neighbours, Observer, Run, Startup, Streams,
+};
 use crate::stages::select::{Choice, Earlier, History, Selector};
 
 pub(super) struct Trial<'a> {
@@ -37,10 +39,9 @@ type Choices = Vec<(Arc<Test>, Choice)>;
 
 impl<'a> Trial<'a> {
     pub(super) fn run(&self, selector: &mut Selector) -> Result<()> {
-        let Pipeline { host, options, settings, recorder, .. } = self.pipeline;
+        let Pipeline { host, options, settings, recorder, suppressors, .. } = self.pipeline;
         let history: Option<History> = host.cache.get_value(self.history_key());
-        let before = recorder.outcome().tally();
-        let mut tracker = self.tracker()?;
+        let tracker = if options.run { None } else { self.tracker()? };
         if options.action() == Action::Run {
             // Should this run be killed, or fail outside its tests, the next one reruns everything.
             host.cache.remove(self.history_key());
@@ -50,6 +51,19 @@ impl<'a> Trial<'a> {
             if self.suite.main == Main::Program { recorder.hand_over_terminal() } else { Streams::Captured };
         let run =
             Run::new(self.setup, self.program()?, streams, &settings.scheduling, &self.judge, *recorder)?;
+        let live_judge = suppressors.live.as_ref().map(|suppressor| self.pipeline.judge(suppressor));
+        LiveReports::of(&run).show_during(live_judge, || self.carry_out(run, selector, history, tracker))
+    }
+
+    fn carry_out(
+        &self,
+        run: Run,
+        selector: &mut Selector,
+        history: Option<History>,
+        mut tracker: Option<Tracker>,
+    ) -> Result<()> {
+        let recorder = self.pipeline.recorder;
+        let before = recorder.outcome().tally();
         let ControlFlow::Continue(startup) = self.start(&run, before)? else {
             return tracker.map_or(Ok(()), |tracker| tracker.finish(1, &[], &[]));
         };
@@ -125,25 +139,12 @@ impl<'a> Trial<'a> {
     }
 
     fn history_key(&self) -> Key {
-        Key::of(("history", self.baseline_key(), self.options_key()))
+        Key::of(("history", self.baseline_key(), self.pipeline.options_key()))
     }
 
-    /// A pass with leaks turned off, say, is no pass with them on.
-    fn options_key(&self) -> Key {
-        let Pipeline { options, settings, .. } = self.pipeline;
-        Key::of((
-            format!("{:?}", settings.checking),
-            settings.scheduling.isolate,
-            &options.operands.arguments,
-        ))
-    }
-
-    fn tracker(&self) -> Result<Option<Tracker<'a>>> {
+    pub(super) fn tracker(&self) -> Result<Option<Tracker<'a>>> {
         let Pipeline { host, project, change, settings_files, .. } = *self.pipeline;
-        if self.suite.main == Main::Program {
-            return Ok(None);
-        }
-        let (key, options) = (self.baseline_key(), self.options_key());
+        let (key, options) = (self.baseline_key(), self.pipeline.options_key());
         let (root, suite, build) = (&project.root, self.suite, &self.built.inputs);
         Tracker::start(host, change, &Tracked { key, root, suite, build, settings_files, options })
     }
@@ -153,7 +154,7 @@ impl<'a> Trial<'a> {
     }
 
     /// The command that starts the binary.
-    fn program(&self) -> Result<Command> {
+    pub(super) fn program(&self) -> Result<Command> {
         let program = self.built.program.clone().args(&self.pipeline.options.operands.arguments);
         let entry = if self.suite.main == Main::Tests { self.survey()?.unit_threaded_entry } else { None };
         Ok(match entry {
@@ -184,11 +185,11 @@ impl<'a> Trial<'a> {
         Ok(ControlFlow::Break(()))
     }
 
-    fn namer(&self) -> Namer<'a> {
+    pub(super) fn namer(&self) -> Namer<'a> {
         Namer::new(&self.pipeline.project.root, &self.suite.package)
     }
 
-    fn discover(&self, startup: &Startup) -> Result<Discovery> {
+    pub(super) fn discover(&self, startup: &Startup) -> Result<Discovery> {
         let (suite, Pipeline { host, options, project, .. }) = (self.suite, self.pipeline);
         let binary = Binary {
             path: &self.built.program.program,
@@ -228,23 +229,24 @@ impl<'a> Trial<'a> {
         selector: &mut Selector,
         earlier: Earlier,
     ) -> Result<Choices> {
-        let Pipeline { options, settings, recorder, .. } = self.pipeline;
+        let Pipeline { options, settings, recorder, project, .. } = self.pipeline;
+        let neighbours = Neighbours::new(cases, &project.root);
         let choices = selector.choose(cases, earlier);
         let mut jobs = vec![];
         for ((position, case), choice) in cases.iter().enumerate().zip(&choices) {
-            if self.admit(&case.test, choice.clone()) {
+            if self.pipeline.admit(&case.test, choice.clone()) {
                 jobs.push(Job { case, position });
             }
         }
         if options.action() == Action::Debug {
-            run.each(&[], runner)?;
+            run.each(&[], &neighbours, runner)?;
             drop(run);
-            self.debug(&jobs)?;
+            self.debug_one_of(&jobs)?;
         } else {
             if !settings.scheduling.stream_output {
                 recorder.terminal.begin(self.setup.checker.name(), Some(jobs.len()));
             }
-            run.each(&jobs, runner)?;
+            run.each(&jobs, &neighbours, runner)?;
         }
         Ok(cases.iter().map(|case| case.test.clone()).zip(choices).collect())
     }
@@ -266,7 +268,7 @@ impl<'a> Trial<'a> {
         let (namer, package) = (self.namer(), &self.suite.package);
         let whole = Arc::new(namer.group(package, "main", None));
         let choice = selector.choose_whole(&whole, cases, earlier);
-        if !self.admit(&whole, choice.clone()) {
+        if !self.pipeline.admit(&whole, choice.clone()) {
             return Ok((whole, choice));
         }
         if self.suite.main == Main::Program {
@@ -318,43 +320,27 @@ impl<'a> Trial<'a> {
         })
     }
 
-    /// Accounts for a test that is not to run. Returns true for one that is.
-    fn admit(&self, test: &Arc<Test>, choice: Choice) -> bool {
-        let Pipeline { options, recorder, .. } = self.pipeline;
-        let report = |status, reason| {
-            recorder.judged(TestResult::new(test.clone(), self.setup.checker, status, reason))
-        };
-        match (choice, options.action()) {
-            (Choice::Run, Action::List) => report(Status::NotRun, None),
-            (Choice::Run, _) => return true,
-            (Choice::Skip(reason), Action::List) => report(Status::NotRun, Some(reason)),
-            (Choice::Skip(reason), _) => report(Status::Skipped, Some(reason)),
-            (Choice::Deferred | Choice::SkipDeferred | Choice::Unaffected, _) => {
-                recorder.outcome().deferred += 1
-            }
-            (Choice::Unwanted, _) => {}
-        }
-        false
+    fn debug_one_of(&self, jobs: &[Job]) -> Result<()> {
+        let Some(job) = one_to_debug(jobs, |job| &job.case.test)? else { return Ok(()) };
+        self.pipeline.recorder.judged(self.debug(&job.case.test, Some(job.case))?);
+        Ok(())
     }
 
-    fn debug(&self, jobs: &[Job]) -> Result<()> {
+    /// With no `case`, `test` is the whole program.
+    pub(super) fn debug(&self, test: &Arc<Test>, case: Option<&Case>) -> Result<TestResult> {
         let recorder = self.pipeline.recorder;
-        match jobs {
-            [] => Ok(()),
-            [job] => {
-                recorder.terminal.end();
-                run::debug(&self.setup, self.program()?, job.case, |note| recorder.note(note))?;
-                let reason = Some("ran under the debugger, with no verdict".into());
-                recorder.judged(TestResult::new(
-                    job.case.test.clone(),
-                    self.setup.checker,
-                    Status::NotRun,
-                    reason,
-                ));
-                Ok(())
-            }
-            _ => Err(Error::usage(format!("--debug runs one test, and {} match", jobs.len()))
-                .with_help(format!("give one test's id, such as {}", jobs[0].case.test.id))),
-        }
+        recorder.terminal.end();
+        run::debug(&self.setup, self.program()?, case, |note| recorder.note(note))?;
+        let reason = Some("ran under the debugger, with no verdict".into());
+        Ok(TestResult::new(test.clone(), self.setup.checker, Status::NotRun, reason))
+    }
+}
+
+/// Fails if more than one test is `chosen`.
+pub(super) fn one_to_debug<T>(chosen: &[T], test: impl Fn(&T) -> &Test) -> Result<Option<&T>> {
+    match chosen {
+        [first, _, ..] => Err(Error::usage(format!("--debug runs one test, and {} match", chosen.len()))
+            .with_help(format!("give one test's id, such as {}", test(first).id))),
+        _ => Ok(chosen.first()),
     }
 }

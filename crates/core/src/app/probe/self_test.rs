@@ -13,7 +13,7 @@ use crate::model::finding::Finding;
 use crate::model::outcome::{Status, TestResult};
 use crate::stages::build::{Runtime, build_module};
 use crate::stages::discover::{Binary, discover};
-use crate::stages::run::{Job, Judge, Observer, Run, Scheduling, Streams};
+use crate::stages::run::{Job, Judge, Neighbours, Observer, Run, Scheduling, Streams};
 
 const PRELUDE: &str = "module planted;
 import core.memory : GC;
@@ -74,6 +74,7 @@ fn plant(setup: &Setup, runtime: &Runtime, correct: &str, defects: &[&Planted]) 
     let found = discover(&setup.host.cache, &binary, &mut lock(&judge.symbolizer))?;
     run.each(
         &found.cases.iter().zip(0..).map(|(case, position)| Job { case, position }).collect::<Vec<_>>(),
+        &Neighbours::new(&found.cases, &root),
         found.runner,
     )?;
     drop(run);

@@ -76,7 +76,7 @@ impl Outline {
         self.configurations.iter().filter(move |config| config.is_for(compiler)).filter(is_program)
     }
 
-    fn is_executable(&self, config: &Self) -> bool {
+    pub(super) fn is_executable(&self, config: &Self) -> bool {
         self.target_type_of(config) == "executable"
     }
 

@@ -10,6 +10,7 @@ use crate::dlang::recipe::RECIPE_NAMES;
 use crate::dlang::toolchain::Dub;
 
 pub(crate) struct Project {
+    pub name: String,
     pub root: PathBuf,
     /// The packages to check.
     pub members: Vec<Member>,
@@ -52,10 +53,8 @@ impl Project {
 
     pub(crate) fn load(host: &Host, dub: &Dub, root: PathBuf, request: &Request) -> Result<Self> {
         if let Some(file) = request.single.as_deref().and_then(Path::file_name) {
-            let name = file.to_string_lossy().into_owned();
-            let selector = vec!["--single".into(), name.clone()];
-            let member = Member { name, folder: root.clone(), selector, outline: Outline::default() };
-            return Ok(Self { root, members: vec![member], left_out: vec![] });
+            let member = Member::single_file(&root, Path::new(file));
+            return Ok(Self { name: member.name.clone(), root, members: vec![member], left_out: vec![] });
         }
         let outline = Outline::read(host, dub, &root)?;
         let mut all = vec![];
@@ -69,7 +68,8 @@ impl Project {
             let (name, selector) = (format!("{}:{}", outline.name, own.name), vec![format!(":{}", own.name)]);
             all.push(Member { name, folder, selector, outline: own });
         }
-        all.insert(0, Member { name: outline.name.clone(), folder: root.clone(), selector: vec![], outline });
+        let name = outline.name.clone();
+        all.insert(0, Member { name: name.clone(), folder: root.clone(), selector: vec![], outline });
 
         if let Some(unknown) =
             request.packages.iter().find(|name| !all.iter().any(|member| member.is_called(name)))
@@ -88,11 +88,43 @@ impl Project {
             all.into_iter().filter(Member::has_code).partition(is_wanted);
         let left_out =
             others.into_iter().filter(|member| !member.selector.is_empty()).map(|member| member.name);
-        Ok(Self { root, members, left_out: left_out.collect() })
+        Ok(Self { name, root, members, left_out: left_out.collect() })
+    }
+
+    /// Fails if the default configuration is meant for the tests of the whole project, and fits no package.
+    pub(crate) fn check_default_config(&self, request: &Request) -> Result<()> {
+        let is_chosen = request.program || !request.packages.is_empty();
+        match &request.default_config {
+            Some(name)
+                if !is_chosen && self.members.iter().all(|member| member.config(request).is_none()) =>
+            {
+                Err(Error::usage(format!("no package of {} has a configuration called {name}", self.name))
+                    .with_help(format!("correct `config` in {}", crate::model::CONFIG_FILE)))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
 impl Member {
+    /// The package in `file`, for a dub that runs in `root`.
+    pub(crate) fn single_file(root: &Path, file: &Path) -> Self {
+        let name = file.to_string_lossy().into_owned();
+        let selector = vec!["--single".into(), name.clone()];
+        Self { name, folder: root.to_owned(), selector, outline: Outline::default() }
+    }
+
+    /// The configuration that `request` names for this package. The default one is for the root's tests, for
+    /// those of each sub-package that has it, and for `--run` if it builds a program.
+    pub(super) fn config(&self, request: &Request) -> Option<String> {
+        let fits = |name: &String| match self.outline.configuration(name) {
+            Some(config) => !request.program || name != "unittest" && self.outline.is_executable(config),
+            // dub makes up configurations for a recipe that has none, and is left to judge the name.
+            None => !request.program && self.selector.is_empty(),
+        };
+        request.config.clone().or(request.default_config.clone().filter(fits))
+    }
+
     /// A sub-package answers to `root:sub`, `:sub` and `sub`.
     fn is_called(&self, name: &str) -> bool {
         self.name == name || !self.selector.is_empty() && self.outline.name == name.trim_start_matches(':')

@@ -7,7 +7,7 @@ use super::description::{Describer, Description, Package, main_file_candidates};
 use super::outline::Outline;
 use super::{Member, Request};
 use crate::base::artifact_backup::Target;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, OnPath, Result};
 use crate::base::platform::elf;
 use crate::dlang::recipe::template;
 use crate::dlang::source::Source;
@@ -43,6 +43,15 @@ pub(crate) struct Suite {
     pub recipe_files: Vec<PathBuf>,
     /// Whether any recipe has commands, which may read any file.
     pub has_commands: bool,
+    pub temp_build: Option<TempBuild>,
+}
+
+/// A single-file program that dub builds in a folder of ours, and copies to no target path.
+#[derive(Clone, Debug)]
+pub(crate) struct TempBuild {
+    /// Its real path.
+    pub program: PathBuf,
+    pub folder: PathBuf,
 }
 
 /// Whose `main` the executable has.
@@ -54,7 +63,7 @@ pub(crate) enum Main {
     Maybe(PathBuf),
     /// That of a `unittest` configuration, which may be the test suite.
     Tests,
-    /// That of the program which `--run` runs.
+    /// That of the program which `--run` or `--programs` runs.
     Program,
 }
 
@@ -67,7 +76,8 @@ impl Suite {
         request: &Request,
         own_type: &str,
     ) -> Result<Vec<Self>> {
-        let outline = &member.outline;
+        let (outline, request) =
+            (&member.outline, &Request { config: member.config(request), ..request.clone() });
         let build_type =
             request.build_type.as_deref().unwrap_or(if request.program { "debug" } else { "unittest" });
         if !BUILT_IN_TYPES.contains(&build_type)
@@ -89,7 +99,7 @@ impl Suite {
             let description = planner.describe(request.config.as_deref())?;
             if root_of(&description)?.target_type != "executable" {
                 return Err(Error::usage(format!(
-                    "{} is not a program, so --run has nothing to run",
+                    "{} is not a program, so there is nothing to run",
                     member.name
                 ))
                 .with_help("choose an executable configuration with -c, or a sub-package with -p"));
@@ -127,6 +137,31 @@ impl Suite {
         }
         let main_files = planner.main_file_suite(&dub_test, &description)?;
         Ok(dub_test.and(main_files))
+    }
+
+    /// The suite of the single-file program `file`, as `dub run --temp-build --single` builds it in `folder`.
+    pub(crate) fn of_program(
+        describer: Describer,
+        file: &Path,
+        dub_args: &[String],
+        folder: PathBuf,
+    ) -> Result<Self> {
+        let program = describer.root.join(file).canonicalize().on("open", file).map_err(Error::into_usage)?;
+        let member = Member::single_file(describer.root, file);
+        let request = Request {
+            single: Some(file.into()),
+            dub_args: dub_args.into(),
+            program: true,
+            ..Request::default()
+        };
+        let suite = Self::plan(describer, &member, &request, "")?.remove(0);
+        Ok(Self {
+            package: member.name,
+            targets: BTreeSet::new(),
+            needed_to_run: BTreeSet::new(),
+            temp_build: Some(TempBuild { program, folder }),
+            ..suite
+        })
     }
 
     /// This suite, which is `dub test`'s, with a program's main `file` in place of its own and for that file's tests.
@@ -266,6 +301,7 @@ impl Planner<'_> {
             prebuilt: prebuilt(description, root),
             recipe_files: self.describer.recipe_files(description),
             has_commands: description.packages.iter().any(|package| package.active && package.has_commands()),
+            temp_build: None,
         })
     }
 

@@ -6,21 +6,25 @@
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::{env, ffi::OsStr};
+use std::{env, ffi::OsStr, fs};
 
+use super::shared_outputs::SharedOutputs;
 use super::{Additions, BuildInputs, CompilerWrapper, Purpose, Runtime, flags};
 use crate::base::artifact_backup::ArtifactBackup;
 use crate::base::cache::Key;
 use crate::base::capture::Capture;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, OnPath, Result};
 use crate::base::exit::Exit;
 use crate::base::host::Host;
 use crate::base::platform::linux;
 use crate::base::process::{Child, Command, Environment};
-use crate::dlang::package::{Main, Suite};
+use crate::dlang::package::{Main, Suite, TempBuild};
 use crate::dlang::toolchain::Dub;
 use crate::stages::protocol::{Channel, Event};
 use crate::stages::protocol::{LAUNCH_VARIABLE, Message, Order};
+
+/// The variable that tells dub where `--temp-build` is to build.
+const TEMPORARY_FOLDER: &str = "TMPDIR";
 
 /// A test binary in its place, with dub waiting for it.
 pub(crate) struct Built<'a> {
@@ -63,6 +67,10 @@ pub(crate) fn build<'a>(
     if !suite.dub_args.iter().any(|argument| argument == "--force" || argument == "-f") {
         command = command.arg("--force");
     }
+    if let Some(TempBuild { folder, .. }) = &suite.temp_build {
+        fs::create_dir_all(folder).on("create", folder)?;
+        command = command.arg("--temp-build").env(TEMPORARY_FOLDER, folder);
+    }
     let dub =
         supervisor.spawn(&command.clone().env(LAUNCH_VARIABLE, channel.folder()), channel.output_end()?)?;
 
@@ -85,6 +93,12 @@ pub(crate) fn build<'a>(
     backup.release(|target| !suite.needed_to_run.contains(target));
 
     variables.extend(dflags.map(|flags| ("DFLAGS".into(), flags.into())));
+    if let Some(TempBuild { folder, .. }) = &suite.temp_build {
+        variables.retain(|name, value| name != TEMPORARY_FOLDER || value != folder);
+        if let Some(users) = env::var_os(TEMPORARY_FOLDER) {
+            variables.entry(TEMPORARY_FOLDER.into()).or_insert(users);
+        }
+    }
     let private = backup.private_copy(&program, &linux::executable_of(pid))?;
     let program = Command { env: variables, ..Command::new(private).named(program).in_folder(folder) };
     let program = wrapper.take_from(program).without_env(LAUNCH_VARIABLE);
@@ -140,6 +154,8 @@ fn wrapper(
     }
     let libraries = suite.targets.iter().filter(|target| !target.is_program).cloned().collect();
     let replaced_main = suite.replaced_main.clone();
+    let shared_outputs =
+        suite.temp_build.clone().map(|TempBuild { program, folder }| SharedOutputs { program, folder });
     let mains = (&main_file, &replaced_main);
     let key =
         Key::of((runtime.compiler.identity, runtime.key, &users_flags, &flags, keep_optimisation, mains));
@@ -154,7 +170,7 @@ fn wrapper(
             main_file,
             replaced_main,
             libraries,
-            shared_outputs: None,
+            shared_outputs,
         },
         key,
     )

@@ -132,6 +132,18 @@ impl<'a> Tracker<'a> {
         })
     }
 
+    /// Whether the suite, which is the one test `id`, has passed, and nothing that it reads has changed since.
+    pub(crate) fn has_passed_unchanged(&self, id: &TestId) -> bool {
+        match self.change.map(|change| self.changed_modules(change)) {
+            Some(Ok((before, modules))) => modules.is_empty() && before.passed.contains(id),
+            Some(Err(reason)) => {
+                tracing::debug!("{id} runs, as {reason}");
+                false
+            }
+            None => false,
+        }
+    }
+
     /// The baseline, and the modules that differ from it or from the revision. The error is a reason to run everything.
     fn changed_modules(
         &self,

@@ -10,8 +10,9 @@ use crate::stages::discover::Case;
 const COMMANDS: [&str; 4] =
     ["set breakpoint pending on", "break _d_throw_exception", "rbreak ^_d_throw\\(dwarf\\)\\?$", "run"];
 
-/// Returns when the user leaves the debugger. `note` is told what is not as in a checked run.
-pub(crate) fn debug(setup: &Setup, program: Command, case: &Case, note: impl Fn(&str)) -> Result<()> {
+/// Runs `case`, or else the whole program, and returns when the user leaves the debugger.
+/// `note` is told what is not as in a checked run.
+pub(crate) fn debug(setup: &Setup, program: Command, case: Option<&Case>, note: impl Fn(&str)) -> Result<()> {
     let gdb = which::which("gdb").map_err(|_| {
         Error::unavailable("cannot find gdb on PATH").with_help("install it (on Debian: apt install gdb)")
     })?;
@@ -21,9 +22,11 @@ pub(crate) fn debug(setup: &Setup, program: Command, case: &Case, note: impl Fn(
     let signals = format!("handle {} nostop noprint pass", glibc::COLLECTOR_SIGNALS);
     let commands = [signals.as_str()].into_iter().chain(COMMANDS);
     let options = commands.flat_map(|command| ["-ex", command]).chain(["--quiet", "--args"]);
-    let place = format!("{} {}", case.entry.object, case.entry.offset);
     let supervisor = &setup.host.supervisor;
-    let command = supervisor.marked(launch.command.under(gdb, options)).env("DUB_SANITIZE_DEBUG", place);
+    let mut command = supervisor.marked(launch.command.under(gdb, options));
+    if let Some(Case { entry, .. }) = case {
+        command = command.env("DUB_SANITIZE_DEBUG", format!("{} {}", entry.object, entry.offset));
+    }
     let debugger = supervisor.spawn_in_foreground(&command, false)?;
     debugger.group.wait();
     debugger.end();

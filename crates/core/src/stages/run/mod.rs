@@ -1,23 +1,33 @@
 //! Runs a built binary under its checker: test by test, or whole.
 
+mod bisect;
 mod debug;
 mod emulation;
 mod entries;
 mod judge;
+mod live;
+mod neighbours;
 mod observation;
 mod pool;
+mod program;
 mod report_files;
+mod rounds;
 mod schedule;
 mod server;
 mod test_process;
 mod whole;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use debug::debug;
 pub(crate) use entries::Attendance;
 pub(crate) use judge::Judge;
+pub(crate) use live::LiveReports;
+pub(crate) use neighbours::Neighbours;
 pub(crate) use pool::Streams;
+pub(crate) use program::ProgramObserver;
+pub(crate) use rounds::{Rounds, shuffle};
 pub(crate) use schedule::Job;
 pub(crate) use test_process::Startup;
 
@@ -25,7 +35,7 @@ use crate::base::error::{Error, Result};
 use crate::base::process::Command;
 use crate::checker::{Destination, Setup};
 use crate::model::checker::Checker;
-use crate::model::finding::Finding;
+use crate::model::finding::{Category, Finding};
 use crate::model::outcome::TestResult;
 use crate::model::test::Test;
 use crate::stages::protocol::Order;
@@ -40,6 +50,9 @@ const KILL_AFTER: Duration = Duration::from_secs(300);
 /// However short the limit for a test, starting and stopping get this long.
 const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
+/// Has the runtime look for leaks when the user stops the program. `dubsan/runner/stopping.d` reads it.
+const STOPPABLE: &str = "DUB_SANITIZE_STOPPABLE";
+
 /// The user's choices about how to run.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scheduling {
@@ -50,12 +63,18 @@ pub(crate) struct Scheduling {
     /// Rounds after the first.
     pub extra_rounds: u32,
     pub shuffle: Option<u64>,
+    /// Whether to look for the earlier tests that each failure needs.
+    pub bisect: bool,
     pub stream_output: bool,
 }
 
 /// Hears of a run as it goes, from any thread.
 pub(crate) trait Observer: Sync {
     fn judged(&self, result: TestResult);
+    /// Replaces a failure that was `judged`, now that more is known about it.
+    fn revised(&self, _result: TestResult) {}
+    /// A finding in a program that is still running. It comes again with the verdict.
+    fn sighted(&self, _checker: Checker, _finding: Finding) {}
     /// A finding outside any test.
     fn stray(&self, checker: Checker, finding: Finding);
     fn error(&self, error: Error);
@@ -78,6 +97,8 @@ pub(crate) struct Run<'a> {
     observer: &'a dyn Observer,
     pool: Pool<'a>,
     entries: Entries,
+    /// Where the checker writes its reports.
+    folder: PathBuf,
 }
 
 impl<'a> Run<'a> {
@@ -94,17 +115,24 @@ impl<'a> Run<'a> {
         launch.notes.iter().for_each(|note| observer.note(note));
         let timeout = (streams == Streams::Captured).then(|| test_timeout(&setup, scheduling));
         let entries = Entries(folder.join("entries"));
+        let mut command = launch.command.env(entries::VARIABLE, &entries.0);
+        if streams != Streams::Captured
+            && setup.checking.leaks
+            && definition.categories.contains(&Category::Leak)
+        {
+            command = command.env(STOPPABLE, "1");
+        }
         let blueprint = Blueprint {
-            command: launch.command.env(entries::VARIABLE, &entries.0),
+            command,
             forks_ahead: scheduling.isolate,
             program: program.program.clone(),
             definition,
-            folder,
+            folder: folder.clone(),
             streams,
             timeout,
         };
         let pool = Pool::new(setup.host, blueprint);
-        Ok(Self { setup, program, scheduling, streams, judge, observer, pool, entries })
+        Ok(Self { setup, program, scheduling, streams, judge, observer, pool, entries, folder })
     }
 
     /// Starts the binary and lets the module constructors run.

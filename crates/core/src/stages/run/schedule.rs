@@ -7,18 +7,20 @@
 //! Unless its test has failed already, a worker is wound down before it goes: it waits for its threads, runs
 //! finalizers and looks for leaks, as the one process of `dub test` would at its end.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use super::emulation::Emulation;
+use super::neighbours::part_in;
 use super::observation::{Ending, Observation};
 use super::test_process::Process;
-use super::{Run, judge};
+use super::{Neighbours, Rounds, Run, bisect, judge, shuffle};
 use crate::base::error::Result;
-use crate::base::sync::{cores, side_by_side};
+use crate::base::sync::{cores, lock, side_by_side};
 use crate::model::finding::Category;
-use crate::model::outcome::{Status, TestResult};
+use crate::model::outcome::{Prelude, Status, TestResult};
 use crate::stages::discover::{Case, Runner};
 use crate::stages::protocol::Order;
 
@@ -33,70 +35,83 @@ pub(crate) struct Job<'a> {
 }
 
 #[derive(Default)]
-struct WorkerSlot<'a> {
+struct WorkerSlot<'r, 'a> {
     worker: Option<Process<'a>>,
-    /// How many tests this worker has run, if they were the first of `dub test`'s order.
-    history: Option<usize>,
+    /// The tests that this worker has run, in order.
+    history: Vec<Job<'r>>,
+}
+
+/// One test's part in the run.
+#[derive(Default)]
+struct Record<'r> {
+    rounds: Rounds,
+    is_reported: bool,
+    /// The round of its first failure, and what its worker had run by then.
+    failed_after: Option<(u32, Vec<Job<'r>>)>,
 }
 
 struct Scheduler<'r, 'a> {
     run: &'r Run<'a>,
+    neighbours: &'r Neighbours<'r>,
     emulation: Option<Emulation<'a>>,
+    workers: usize,
     /// Held for writing by a test that must run alone.
     serial_lock: RwLock<()>,
-    /// By position: whether the test has its verdict.
-    judged: Vec<AtomicBool>,
+    /// By position.
+    records: Vec<Mutex<Record<'r>>>,
     broken: AtomicBool,
 }
 
 impl Run<'_> {
     /// Gives every job a verdict, then runs the module destructors.
-    pub(crate) fn each(&self, jobs: &[Job], runner: Runner) -> Result<()> {
+    pub(crate) fn each(&self, jobs: &[Job], neighbours: &Neighbours, runner: Runner) -> Result<()> {
         let started = Instant::now();
         let cores = cores();
         let independent = self.scheduling.isolate || runner.is_parallel();
         let workers = self.scheduling.jobs.unwrap_or(if independent { cores } else { 1 });
-        let judged = (0..jobs.last().map_or(0, |job| job.position + 1)).map(|_| false.into()).collect();
-        let emulation = Emulation::of(self)?;
-        let scheduler =
-            Scheduler { run: self, emulation, serial_lock: RwLock::new(()), judged, broken: false.into() };
+        let scheduler = Scheduler {
+            run: self,
+            neighbours,
+            emulation: Emulation::of(self)?,
+            workers,
+            serial_lock: RwLock::new(()),
+            records: (0..jobs.last().map_or(0, |job| job.position + 1)).map(|_| Mutex::default()).collect(),
+            broken: false.into(),
+        };
 
-        let mut survivor = None;
+        let mut survivor = WorkerSlot::default();
         for round in 0..=self.scheduling.extra_rounds {
-            let mut pending: Vec<Job> =
-                jobs.iter().filter(|job| scheduler.is_pending(job)).copied().collect();
+            let is_pending = |job: &&Job| !lock(&scheduler.records[job.position]).rounds.is_over();
+            let mut pending: Vec<Job> = jobs.iter().filter(is_pending).copied().collect();
             if pending.is_empty() || scheduler.must_stop() {
                 break;
             }
-            if let Some(seed) = self.scheduling.shuffle {
-                fastrand::Rng::with_seed(seed.wrapping_add(round.into())).shuffle(&mut pending);
+            if let Some(seed) = scheduler.seed(round) {
+                shuffle(&mut pending, seed, |job| &job.case.test.id);
             }
-            survivor = scheduler.round(&pending, workers, round == self.scheduling.extra_rounds);
+            survivor.worker = scheduler.round(&pending, round);
         }
-        for job in jobs.iter().filter(|job| scheduler.is_pending(job)) {
-            let reason = Some("the run stopped early".into());
-            self.observer.judged(TestResult::new(
-                job.case.test.clone(),
-                self.judge.checker,
-                Status::NotRun,
-                reason,
-            ));
+        if self.scheduling.bisect {
+            let bisected = jobs.iter().try_for_each(|job| scheduler.bisect(job, &mut survivor));
+            bisected.unwrap_or_else(|error| self.observer.error(error));
         }
+        jobs.iter().for_each(|job| scheduler.close(job));
         let has_modules = jobs.iter().any(|job| job.case.test.module != jobs[0].case.test.module);
         if self.scheduling.jobs.is_none() && workers < cores && has_modules && started.elapsed() > LONG {
             self.observer
                 .note(&format!("if the modules' tests are independent, -j {cores} runs them side by side"));
         }
         self.setup.host.supervisor.check_stopped()?;
-        if scheduler.broken.load(Relaxed) { Ok(()) } else { self.finish(survivor) }
+        if scheduler.broken.load(Relaxed) { Ok(()) } else { self.finish(survivor.worker) }
     }
 }
 
-impl<'a> Scheduler<'_, 'a> {
+impl<'r, 'a> Scheduler<'r, 'a> {
     /// The last round leaves one worker, if it can, to run the module destructors. Any other round leaves none,
     /// since a test need not be fit to run twice in one process.
-    fn round(&self, jobs: &[Job], workers: usize, is_last: bool) -> Option<Process<'a>> {
+    fn round(&self, jobs: &[Job<'r>], round: u32) -> Option<Process<'a>> {
         let scheduling = self.run.scheduling;
+        let is_last = round == scheduling.extra_rounds;
         let by_module = !scheduling.isolate && scheduling.shuffle.is_none();
         let batches: Vec<&[Job]> =
             jobs.chunk_by(|a, b| by_module && a.case.test.module == b.case.test.module).collect();
@@ -106,7 +121,7 @@ impl<'a> Scheduler<'_, 'a> {
             let mine = std::iter::from_fn(|| batches.get(next.fetch_add(1, Relaxed)).copied()).flatten();
             let done = mine
                 .take_while(|_| !self.must_stop())
-                .try_for_each(|job| self.run_job(&mut slot, job, is_last));
+                .try_for_each(|job| self.run_job(&mut slot, job, round));
             let last_order = if is_last && number == 0 { Order::Audit } else { Order::WindDown };
             if let Err(error) = done.and_then(|()| self.conclude(&mut slot, last_order)) {
                 self.broken.store(true, Relaxed);
@@ -114,13 +129,124 @@ impl<'a> Scheduler<'_, 'a> {
             }
             slot.worker
         };
-        side_by_side(0..workers.min(batches.len()), work).into_iter().flatten().next()
+        side_by_side(0..self.workers.min(batches.len()), work).into_iter().flatten().next()
     }
 
-    fn run_job(&self, slot: &mut WorkerSlot<'a>, job: &Job, is_last: bool) -> Result<()> {
+    fn seed(&self, round: u32) -> Option<u64> {
+        self.run.scheduling.shuffle.map(|seed| seed.wrapping_add(round.into()))
+    }
+
+    /// Runs a test for one round. Its first failure is reported at once, and any other verdict when it is final.
+    fn run_job(&self, slot: &mut WorkerSlot<'r, 'a>, job: &Job<'r>, round: u32) -> Result<()> {
+        if slot.worker.is_none() {
+            slot.history.clear();
+        }
+        let result = self.perform(slot, job)?;
+        let Record { rounds, is_reported, failed_after } = &mut *lock(&self.records[job.position]);
+        rounds.add(result);
+        if !*is_reported {
+            if let Some(failure) = rounds.failure() {
+                self.relate(job, failure, &slot.history, round);
+                *failed_after = Some((round, slot.history.clone()));
+            }
+            if let Some(result) = rounds.verdict(self.run.scheduling.extra_rounds + 1) {
+                *is_reported = true;
+                self.run.observer.judged(result);
+            }
+        }
+        slot.history.push(*job);
+        Ok(())
+    }
+
+    /// Reports a test that has no verdict yet, and brings a failure up to date.
+    fn close(&self, job: &Job) {
+        let (run, record) = (self.run, lock(&self.records[job.position]));
+        if !record.is_reported {
+            run.observer.judged(TestResult::stopped_early(job.case.test.clone(), run.judge.checker));
+        } else if record.failed_after.is_some() {
+            record
+                .rounds
+                .verdict(run.scheduling.extra_rounds + 1)
+                .into_iter()
+                .for_each(|it| run.observer.revised(it));
+        }
+    }
+
+    /// Says what other tests have to do with a `failure`, whose worker had run `history`.
+    fn relate(&self, job: &Job, failure: &mut TestResult, history: &[Job], round: u32) {
+        let (test, mut involved) = (&job.case.test, vec![]);
+        // The instances of a template cannot be told apart in a stack.
+        for other in
+            history.iter().filter(|it| (&it.case.test.file, it.case.test.line) != (&test.file, test.line))
+        {
+            if let Some(part) = failure.findings.iter().find_map(|finding| part_in(finding, &other.case.test))
+            {
+                failure.explain(&format!("it involves the earlier test {}: {part}", other.case.test.id));
+                involved.push(*other);
+            }
+        }
+        failure.prelude = self.prelude(&involved, round);
+
+        let has_run: HashSet<_> = history.iter().map(|job| job.position).collect();
+        if failure.findings.iter().all(|finding| finding.category == Category::Crash)
+            && self.neighbours.may_miss_one(
+                job.position,
+                |at| has_run.contains(&at),
+                &self.run.program.program,
+            )
+        {
+            failure.explain(
+                "it ran without some of the tests that `dub test` runs before it, and may depend on one",
+            );
+        }
+    }
+
+    fn prelude(&self, jobs: &[Job], round: u32) -> Option<Prelude> {
+        let tests = jobs.iter().map(|job| job.case.test.id.clone()).collect();
+        (!jobs.is_empty()).then(|| Prelude {
+            tests,
+            shuffle: self.seed(round),
+            had_workers: self.workers > 1,
+        })
+    }
+
+    /// Finds the earlier tests that `job` needs in order to fail, if it has failed after any.
+    fn bisect(&self, job: &Job<'r>, survivor: &mut WorkerSlot<'r, 'a>) -> Result<()> {
+        let Record { rounds, failed_after, .. } = &mut *lock(&self.records[job.position]);
+        let (Some(failure), Some((round, history))) = (rounds.failure(), failed_after) else { return Ok(()) };
+        if history.is_empty() {
+            failure.explain("no other test ran before it in its process");
+            return Ok(());
+        }
+        // It may hold a port or a lock that the tests need.
+        self.conclude(survivor, Order::WindDown).unwrap_or_else(|error| self.run.observer.error(error));
+        let fails = |earlier: &[Job<'r>]| {
+            tracing::debug!("trying {} after {} earlier tests", job.case.test.id, earlier.len());
+            let (mut slot, mut last) = (WorkerSlot::default(), None);
+            for job in earlier.iter().chain([job]) {
+                self.run.setup.host.supervisor.check_stopped()?;
+                last = Some(self.perform(&mut slot, job)?);
+            }
+            self.run.pool.retire(&mut slot.worker)?;
+            Ok(last.is_some_and(|again| bisect::is_same_failure(failure, &again)))
+        };
+        match bisect::needed(history, fails)? {
+            None => failure.explain("it did not fail every time after the same tests, so try --repeat"),
+            Some(needed) => {
+                failure.prelude = self.prelude(&needed, *round);
+                let ids: Vec<_> = needed.iter().map(|job| &*job.case.test.id.0).collect();
+                failure.explain(&match &ids[..] {
+                    [] => "it fails by itself too".to_owned(),
+                    ids => format!("it fails only after {}", ids.join(" and ")),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a test to its verdict, and retires the worker if that leaves it unfit.
+    fn perform(&self, slot: &mut WorkerSlot<'r, 'a>, job: &Job) -> Result<TestResult> {
         let (run, test) = (self.run, &job.case.test);
-        let has_history = job.position == 0 || slot.worker.is_some() && slot.history == Some(job.position);
-        slot.history = has_history.then_some(job.position + 1);
         let expected = test.marks.should_fail.as_ref();
 
         let mut seen = self.attempt(slot, job)?;
@@ -149,22 +275,10 @@ impl<'a> Scheduler<'_, 'a> {
         {
             self.in_company(job, || emulation.reconsider(job.case, &thrown, &mut result))?;
         }
-        let unexplained = result.findings.iter().all(|finding| finding.category == Category::Crash);
-        if let Some(reason) =
-            result.reason.as_mut().filter(|_| result.status.is_failure() && unexplained && !has_history)
-        {
-            reason.push_str(
-                "\nit ran without some of the tests that `dub test` runs before it, and may depend on one",
-            );
-        }
-        if is_last || result.status != Status::Passed {
-            self.judged[job.position].store(true, Relaxed);
-            run.observer.judged(result);
-        }
-        Ok(())
+        Ok(result)
     }
 
-    fn attempt(&self, slot: &mut WorkerSlot<'a>, job: &Job) -> Result<Observation> {
+    fn attempt(&self, slot: &mut WorkerSlot<'r, 'a>, job: &Job) -> Result<Observation> {
         let (run, pool) = (self.run, &self.run.pool);
         let order = Order::Run(job.case.entry);
         let mut attempt =
@@ -191,7 +305,7 @@ impl<'a> Scheduler<'_, 'a> {
     /// what that test printed.
     fn wind_down_after(
         &self,
-        slot: &mut WorkerSlot<'a>,
+        slot: &mut WorkerSlot<'r, 'a>,
         result: &mut TestResult,
         output: String,
     ) -> Result<()> {
@@ -215,7 +329,7 @@ impl<'a> Scheduler<'_, 'a> {
     }
 
     /// Gives a worker its last `order`. What that finds, no single test can be charged with.
-    fn conclude(&self, slot: &mut WorkerSlot<'a>, order: Order) -> Result<()> {
+    fn conclude(&self, slot: &mut WorkerSlot<'r, 'a>, order: Order) -> Result<()> {
         if slot.worker.is_none() {
             return Ok(());
         }
@@ -228,10 +342,6 @@ impl<'a> Scheduler<'_, 'a> {
             seen,
             &[Ending::Returned, Ending::Halted],
         )
-    }
-
-    fn is_pending(&self, job: &Job) -> bool {
-        !self.judged[job.position].load(Relaxed)
     }
 
     fn must_stop(&self) -> bool {

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::observation::{Ending, Observation};
-use super::{Attendance, Run, Startup, judge};
+use super::{Attendance, Run, Startup, Streams, judge};
 use crate::base::error::Result;
 use crate::base::exit::Exit;
 use crate::model::outcome::{Status, TestResult};
@@ -83,7 +83,10 @@ impl Run<'_> {
 
         let in_words = seen.ending_in_words();
         let output = seen.output.clone();
-        seen.ending = if ending == Ending::Exited(0) { Ending::Returned } else { ending };
+        // That is how the user ends a server.
+        let was_stopped = self.streams != Streams::Captured
+            && matches!(ending, Ending::Signalled(libc::SIGINT | libc::SIGTERM));
+        seen.ending = if ending == Ending::Exited(0) || was_stopped { Ending::Returned } else { ending };
         let mut result = judge.verdict(whole, seen, None);
         if stopped_at_finding || matches!(ending, Ending::Exited(1..)) {
             (result.status, result.reason, result.output) = (Status::Failed, in_words, output);

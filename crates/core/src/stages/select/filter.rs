@@ -1,4 +1,4 @@
-//! A FILTER: part of a test's id or name, or exactly an id or a `FILE:LINE`.
+//! A FILTER: part of a test's id or name, or an id, the end of one, or a `FILE:LINE`.
 
 use std::path::{Path, PathBuf};
 
@@ -32,8 +32,9 @@ impl From<&str> for Filter {
 }
 
 impl Filter {
-    /// `root` is the folder that the test's file is relative to.
-    pub(crate) fn matches(&self, test: &Test, root: &Path) -> bool {
+    /// `root` is the folder that the test's file is relative to. A filter stands for the end of an id only if
+    /// `is_an_id` denies that it is a whole one, so that a rerun line names just its own tests.
+    pub(crate) fn matches(&self, test: &Test, root: &Path, is_an_id: impl Fn(&str) -> bool) -> bool {
         match self {
             Self::Part(part) => {
                 test.id.0.contains(part) || test.marks.name.as_ref().is_some_and(|name| name.contains(part))
@@ -43,7 +44,10 @@ impl Filter {
                     test.line == Some(*line)
                         && test.file.as_ref().is_some_and(|own| root.join(own).ends_with(file))
                 };
-                test.id.0 == *id || test.marks.name.as_ref() == Some(id) || place.as_ref().is_some_and(is_at)
+                let start = test.id.0.strip_suffix(id);
+                start.is_some_and(|start| start.is_empty() || start.ends_with('.') && !is_an_id(id))
+                    || test.marks.name.as_ref() == Some(id)
+                    || place.as_ref().is_some_and(is_at)
             }
         }
     }
@@ -58,13 +62,20 @@ mod tests {
     fn ids_and_places_match_exactly_and_anything_else_in_part() {
         let mut test = test_called("shop.cart", 41);
         (test.file, test.marks.name) = (Some("source/shop/cart.d".into()), Some("opens at 9:30".into()));
-        let matches = |filter: &str| Filter::from(filter).matches(&test, Path::new("/shop"));
-        for filter in
-            ["cart", "at 9:3", "shop.cart:", "shop.cart:41", "cart.d:41", "/shop/source/shop/cart.d:41"]
-        {
+        let matches = |filter: &str| Filter::from(filter).matches(&test, Path::new("/shop"), |_| false);
+        assert!(!Filter::from("cart:41").matches(&test, Path::new("/shop"), |id| id == "cart:41"));
+        for filter in [
+            "cart",
+            "at 9:3",
+            "shop.cart:",
+            "shop.cart:41",
+            "cart:41",
+            "cart.d:41",
+            "/shop/source/shop/cart.d:41",
+        ] {
             assert!(matches(filter), "{filter}");
         }
-        for filter in ["shop.cart:4", "cart:41", "shop.cart:41#2", "art.d:41", "cart.d:4", "closes"] {
+        for filter in ["shop.cart:4", "art:41", "shop.cart:41#2", "art.d:41", "cart.d:4", "closes"] {
             assert!(!matches(filter), "{filter}");
         }
     }

@@ -89,25 +89,37 @@ impl<'a> Selector<'a> {
 
     pub(crate) fn choose(&mut self, cases: &[Case], earlier: Earlier) -> Vec<Choice> {
         let tests: Vec<&Test> = cases.iter().map(|case| &*case.test).collect();
-        let ours = self.dealer.as_mut().map(|dealer| dealer.deal(&tests, self.isolated));
-        let owed =
-            earlier.history.filter(|_| self.selection.rerun_failed).map(|history| history.owed(&tests));
-        let choose = |(index, case): (usize, &Case)| {
+        self.choose_among(&tests, |index| cases[index].is_instance, earlier)
+    }
+
+    /// Only its build can show that a program is unaffected by a change, so that plays no part here.
+    pub(crate) fn choose_programs(&mut self, programs: &[&Test], history: Option<&History>) -> Vec<Choice> {
+        self.choose_among(programs, |_| false, Earlier { history, unreached: None })
+    }
+
+    fn choose_among(
+        &mut self,
+        tests: &[&Test],
+        is_instance: impl Fn(usize) -> bool,
+        earlier: Earlier,
+    ) -> Vec<Choice> {
+        let ours = self.dealer.as_mut().map(|dealer| dealer.deal(tests, self.isolated));
+        let owed = earlier.history.filter(|_| self.selection.rerun_failed).map(|history| history.owed(tests));
+        let choose = |(index, test): (usize, &&Test)| {
             let is_anothers = ours.as_ref().is_some_and(|ours| !ours[index]);
-            let unreached =
-                earlier.unreached.filter(|it| it.contains(&case.test, case.is_instance, self.root));
-            match self.judge(&case.test) {
+            let unreached = earlier.unreached.filter(|it| it.contains(test, is_instance(index), self.root));
+            match self.judge(test) {
                 Choice::Skip(_) if is_anothers || owed.is_some() || unreached.is_some() => {
                     Choice::SkipDeferred
                 }
-                Choice::Run if unreached.is_some_and(|it| it.has_passed(&case.test)) => Choice::Unaffected,
+                Choice::Run if unreached.is_some_and(|it| it.has_passed(test)) => Choice::Unaffected,
                 Choice::Run if is_anothers || owed.as_ref().is_some_and(|owed| !owed[index]) => {
                     Choice::Deferred
                 }
                 choice => choice,
             }
         };
-        cases.iter().enumerate().map(choose).collect()
+        tests.iter().enumerate().map(choose).collect()
     }
 
     /// For a suite that can only run whole, as the test `whole`: it runs if any of its `cases` is wanted.
@@ -132,7 +144,8 @@ impl<'a> Selector<'a> {
 
     fn judge(&self, test: &Test) -> Choice {
         let (selection, marks) = (self.selection, &test.marks);
-        let any = |filters: &[Filter]| filters.iter().any(|filter| filter.matches(test, self.root));
+        let is_an_id = |text: &str| self.ids.contains_key(&TestId(text.split('#').take(1).collect()));
+        let any = |filters: &[Filter]| filters.iter().any(|filter| filter.matches(test, self.root, is_an_id));
         let has = |kinds: &[String], name: &str| kinds.is_empty() || kinds.iter().any(|kind| kind == name);
         let (name, is_checked) = (self.checker.name(), self.checker.definition().checks_anything());
         // Where an argument cannot be read, the test runs.
