@@ -6,7 +6,7 @@ use std::fs;
 use crate::harness::{Package, every_compiler, files_in, repository};
 
 /// The runtime's folders, lowest first. A module may import from its own and from those before it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "platform",
     "support",
     "druntime",
@@ -16,6 +16,7 @@ const LAYERS: [&str; 14] = [
     "gc",
     "leaks",
     "races.detector",
+    "races.schedule",
     "races.tsan",
     "races",
     "races.valgrind",

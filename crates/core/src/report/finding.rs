@@ -91,7 +91,7 @@ pub(crate) fn draw_threads(threads: &[Stack], root: &Path, style: Style) -> Stri
     snippets(&labels, root, style) + &stacks.collect::<String>()
 }
 
-fn draw_stack(label: &str, frames: &[Frame], root: &Path, style: Style) -> String {
+pub(super) fn draw_stack(label: &str, frames: &[Frame], root: &Path, style: Style) -> String {
     format!("  {}:\n{}", style.paint().bold().apply_to(printable(label)), draw_frames(frames, root, style))
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::base::error::Error;
 use crate::model::checker::Checker;
-use crate::model::finding::{Finding, Frame};
+use crate::model::finding::{Finding, Frame, Stack};
 use crate::model::outcome::{CheckerResult, Outcome, Status, StrayFinding, SuppressionUse, TestResult};
 use crate::model::test::TestId;
 
@@ -37,6 +37,7 @@ struct JsonTest<'a> {
     duration_ms: f64,
     findings: &'a [Finding],
     stack: &'a [Frame],
+    threads: &'a [Stack],
     output: &'a str,
 }
 
@@ -81,6 +82,7 @@ fn entry(result: &TestResult) -> JsonTest<'_> {
         duration_ms: result.duration.as_micros() as f64 / 1000.0,
         findings: &result.findings,
         stack: &result.stack,
+        threads: &result.threads,
         output: &result.output,
     }
 }

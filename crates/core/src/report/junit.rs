@@ -6,7 +6,7 @@ use std::path::Path;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::finding::{Style, describe, draw_frames, title};
+use super::finding::{Style, describe, draw_frames, draw_stack, title};
 use super::problem::Checkout;
 use crate::base::text::{printable, printable_lines};
 use crate::model::finding::Finding;
@@ -46,6 +46,8 @@ fn test_case(result: &TestResult, root: &Path, checkout: &Checkout) -> TestCase 
     let explain = |status| {
         let reason = result.reason.clone().unwrap_or_else(|| "not run".to_owned());
         let mut detail = format!("{reason}\n{}", draw_frames(&result.stack, root, Style::PLAIN));
+        let threads = result.threads.iter();
+        detail.extend(threads.map(|it| draw_stack(&it.label, &it.frames, root, Style::PLAIN)));
         detail.extend(result.findings.iter().map(|finding| describe(finding, &[], root)));
         explained(status, &result.findings.first().map_or(reason, Finding::headline), &detail)
     };

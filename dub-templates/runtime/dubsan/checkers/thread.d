@@ -1,10 +1,10 @@
 /// ThreadSanitizer's view of a D program.
 module dubsan.checkers.thread;
 
-public import dubsan.checkers.none : beginTest, checkLeaks;
+public import dubsan.checkers.none : checkLeaks;
 public import dubsan.tools.summaries : reportCount = summaryCount;
 
-version (D_BetterC) public import dubsan.checkers.none : afterFork, start, verify;
+version (D_BetterC) public import dubsan.checkers.none : afterFork, beginTest, start, verify;
 else:
 
 import dubsan.platform.hook : redirect;
@@ -14,6 +14,7 @@ static import dubsan.races.tsan.atomics, dubsan.races.tsan.callers, dubsan.races
     dubsan.races.tsan.containers, dubsan.races.tsan.fibers, dubsan.races.tsan.finalizers, dubsan.races.tsan.nesting,
     dubsan.races.tsan.world;
 
+alias beginTest = dubsan.races.hooks.beginTest;
 alias afterFork = dubsan.races.tsan.children.noteSingleThreaded;
 
 void verify(scope void delegate(const(char)[]) nothrow @nogc unchecked)

@@ -1,10 +1,10 @@
 /// Helgrind's view of a D program, and DRD's, which answers the same requests.
 module dubsan.checkers.valgrind_races;
 
-public import dubsan.checkers.none : afterFork, beginTest, checkLeaks;
+public import dubsan.checkers.none : afterFork, checkLeaks;
 public import dubsan.platform.valgrind : reportCount = errorCount;
 
-version (D_BetterC) public import dubsan.checkers.none : start, verify;
+version (D_BetterC) public import dubsan.checkers.none : beginTest, start, verify;
 else:
 
 import dubsan.platform.hook : redirect;
@@ -12,7 +12,7 @@ static import dubsan.races.valgrind.once, dubsan.races.valgrind.semaphores, dubs
     dubsan.races.valgrind.threads, dubsan.races.valgrind.world;
 static import dubsan.races.hooks;
 
-public import dubsan.races.hooks : verify;
+public import dubsan.races.hooks : beginTest, verify;
 
 /// Only Valgrind looks for this function, so the linker would drop it.
 private __gshared const(void)* onceWrapper;

@@ -5,6 +5,7 @@ module dubsan.platform.memory;
 import core.stdc.stdio : perror;
 import core.stdc.stdlib : abort;
 import core.sys.posix.sys.mman;
+import dubsan.platform.system_calls;
 
 nothrow @nogc:
 
@@ -56,9 +57,6 @@ void adviseHugePages(void[] memory)
 
 private:
 
-enum SystemCall : long { mmap = 9, munmap = 11 }
-
 void* pageOf(const void* address) { return cast(void*)(cast(size_t) address & ~(pageSize - 1)); }
 
-extern (C) long syscall(long number, ...);
 extern (C) int madvise(void*, size_t, int);

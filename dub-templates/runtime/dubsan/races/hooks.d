@@ -2,19 +2,34 @@
 module dubsan.races.hooks;
 
 import dubsan.platform.hook : redirect;
+import dubsan.races.schedule.loops : prepareLoops;
+import dubsan.races.schedule.pauses : claimTestThread;
+import dubsan.races.schedule.plan : planTest, readPlan;
+import dubsan.races.schedule.pools : preparePools, stopSubmitting;
 static import dubsan.races.files;
 static import dubsan.races.collector, dubsan.races.daemons, dubsan.races.joins, dubsan.races.locks,
-    dubsan.races.mailboxes, dubsan.races.singletons, dubsan.races.spinlocks, dubsan.races.tasks;
+    dubsan.races.mailboxes, dubsan.races.singletons, dubsan.races.spinlocks, dubsan.races.tasks,
+    dubsan.races.waits;
 
 /// Call from a C constructor.
 void install() nothrow @nogc
 {
     with (dubsan.races)
     {
-        redirect!(collector, daemons, joins, locks, singletons, spinlocks);
+        redirect!(collector, daemons, joins, locks, singletons, spinlocks, waits);
         collector.Collector.install();
         mailboxes.exemptNodeLock();
     }
+    claimTestThread();
+    readPlan();
+    preparePools();
+    prepareLoops();
+}
+
+void beginTest() nothrow @nogc
+{
+    stopSubmitting();
+    planTest();
 }
 
 void verify(scope void delegate(const(char)[]) nothrow @nogc unchecked)

@@ -7,6 +7,9 @@ module dubsan.races.locks;
 import dubsan.druntime.internals : internalLockCount, internalLockIndex;
 import dubsan.platform.hook : original;
 import dubsan.races.detector;
+import dubsan.races.schedule.loops : noteLoopLock, noteLoopUnlock;
+import dubsan.races.schedule.pauses : perturb, Point;
+import dubsan.races.schedule.pools : notePoolUnlock;
 import dubsan.races.singletons : noteUnlock;
 import dubsan.support.lock;
 
@@ -34,6 +37,8 @@ extern (C) int __wrap_pthread_mutex_lock(void* mutex)
 {
     if (auto own = replacementFor(mutex))
         return own.lock();
+    noteLoopLock(mutex);
+    perturb(Point.lock);
     static if (ordersBirth)
         acquire(birthOf(mutex));
     const error = original!__wrap_pthread_mutex_lock(mutex);
@@ -50,7 +55,11 @@ extern (C) int __wrap_pthread_mutex_unlock(void* mutex)
     noteUnlock(mutex);
     version (DubSan_thread)
         noteGivingUp(mutex);
-    return original!__wrap_pthread_mutex_unlock(mutex);
+    const error = original!__wrap_pthread_mutex_unlock(mutex);
+    noteLoopUnlock(mutex);
+    notePoolUnlock(mutex);
+    perturb(Point.unlock);
+    return error;
 }
 
 private:

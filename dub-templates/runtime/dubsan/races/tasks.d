@@ -8,6 +8,7 @@ module dubsan.races.tasks;
 
 import core.atomic : atomicLoad, atomicStore, cas;
 import dubsan.races.detector;
+import dubsan.races.schedule.pools : noteStatusRead, noteStatusSet, stopSubmitting;
 static import std.parallelism;
 
 private template symbolOf(string name)
@@ -24,30 +25,41 @@ nothrow @nogc:
 pragma(mangle, "__override_" ~ symbolOf!"atomicSetUbyte")
 void setStatus(ref shared ubyte status, ubyte value)
 {
+    noteStatusSet(value);
     release(tagOf(status));
-    atomicStore(status, value);
+    unseen({ atomicStore(status, value == done ? doneUnheard : value); });
 }
 
 pragma(mangle, "__override_" ~ symbolOf!"atomicReadUbyte")
 ubyte readStatus(ref shared ubyte status)
 {
     const tag = tagOf(status);
-    const value = atomicLoad(status);
+    noteStatusRead(tag);
+    ubyte value;
+    unseen({ value = atomicLoad(status); });
     acquire(tag);
-    return value;
+    if (value != doneUnheard) return value;
+    unseen({ cas(&status, doneUnheard, done); });
+    return done;
 }
 
 pragma(mangle, "__override_" ~ symbolOf!"atomicCasUbyte")
 bool swapStatus(ref shared ubyte status, ubyte expected, ubyte value)
 {
     const tag = tagOf(status);
+    stopSubmitting();
     release(tag);
-    const swapped = cas(&status, expected, value);
+    bool swapped;
+    unseen({ swapped = cas(&status, expected, value); });
     acquire(tag);
     return swapped;
 }
 
 private:
+
+/// A scoped task's destructor looks at its status with a plain read, which orders nothing, and forces the task unless
+/// that says `done`. So the status says otherwise until it has been read in a way that we see.
+enum ubyte done = __traits(getMember, std.parallelism, "TaskStatus").done, doneUnheard = 0x80 | done;
 
 const(void)* tagOf(return ref shared ubyte status)
 {

@@ -65,7 +65,7 @@ void send(Fields...)(Fields fields)
     line.flush();
 }
 
-/// One order from the runner: a verb, then a path or up to two numbers.
+/// One order from the runner: a verb, then a path or up to three numbers.
 struct Command
 {
     private char[maxPath] line = void;

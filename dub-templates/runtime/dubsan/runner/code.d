@@ -25,18 +25,21 @@ void sendFrame(const void* address)
 }
 
 /// Sends the calling thread's stack. In a signal handler, `interrupted` is where the signal struck.
-void sendStack(const void* interrupted = null)
+void sendStack(const void* interrupted = null) { eachFrame(interrupted, (frame) { sendFrame(frame); }); }
+
+/// Visits an address in each of the calling thread's calls, innermost first.
+void eachFrame(const void* interrupted, scope void delegate(const void*) nothrow @nogc visit)
 {
     void*[64] buffer = void;
     auto frames = buffer[0 .. backtrace(buffer.ptr, buffer.length)];
-    if (interrupted) sendFrame(interrupted);
+    if (interrupted) visit(interrupted);
     foreach (i, frame; frames)
         if (frame is interrupted)
         {
             frames = frames[i + 1 .. $];
             break;
         }
-    foreach (frame; frames) sendFrame(frame - 1); // a return address may lie on the line after its call
+    foreach (frame; frames) visit(frame - 1); // a return address may lie on the line after its call
 }
 
 /// The first `backtrace` loads a library, which is no job for a signal handler.

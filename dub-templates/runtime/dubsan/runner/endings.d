@@ -1,6 +1,7 @@
 /// Says where a test was when it raised a signal, called `exit`, or ran out of time.
 module dubsan.runner.endings;
 
+import core.stdc.errno : errno;
 import core.stdc.stdio : fflush;
 import core.sys.posix.signal;
 import core.sys.posix.unistd : _exit, getpid;
@@ -10,6 +11,7 @@ import dubsan.platform.linux : wasSent;
 import dubsan.platform.x86_64 : interruptedAt;
 import dubsan.runner.channel;
 import dubsan.runner.code;
+import dubsan.runner.whereabouts : sendWhereabouts;
 
 nothrow @nogc:
 
@@ -22,6 +24,9 @@ void noteSignalHandlers()
     foreach (i, signal; fatalSignals) sigaction(signal, null, &checkersHandlers[i]);
 }
 
+/// Lets the runner ask where each thread is. A module constructor may hang too.
+void takeQuestions() { handle(whereAreYou, &onWhereAreYou, SA_RESTART); }
+
 void watchEndings()
 {
     prepareUnwinder();
@@ -33,7 +38,7 @@ void watchEndings()
         const usersOwn = current.sa_handler !is checkersHandlers[i].sa_handler;
         if (signal == SIGSEGV || signal == SIGBUS || !usersOwn) handle(signal, &onFatalSignal);
     }
-    handle(whereAreYou, &onWhereAreYou);
+    takeQuestions(); // again, as a constructor may have reset every signal
     on_exit(&onExit, null);
 }
 
@@ -54,18 +59,18 @@ private:
 
 immutable int[5] fatalSignals = [SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT];
 
-/// The runner's question to a test that has run out of time. TSan holds most signals back until the
+/// The runner's question to each thread of a test that hangs. TSan holds most signals back until the
 /// thread next calls into it, which a busy loop never does; this one it delivers at once.
 enum whereAreYou = SIGSYS;
 
 __gshared sigaction_t[fatalSignals.length] checkersHandlers;
 __gshared int speaker;
 
-void handle(int signal, typeof(&onFatalSignal) handler)
+void handle(int signal, typeof(&onFatalSignal) handler, int flags = 0)
 {
     sigaction_t action;
     action.sa_sigaction = handler;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | flags;
     sigaction(signal, &action, null);
 }
 
@@ -97,9 +102,9 @@ extern (C) void onFatalSignal(int signal, siginfo_t* info, void* context)
 
 extern (C) void onWhereAreYou(int, siginfo_t*, void* context)
 {
-    if (!speaksForTest) return;
-    sendStack(interruptedAt(context));
-    send("located");
+    const saved = errno; // the thread goes on if it was not stuck after all
+    if (speaksForTest || !speaker) sendWhereabouts(interruptedAt(context));
+    errno = saved;
 }
 
 /// Tells the status that the program chose, which a sanitizer may yet replace with its own.

@@ -7,7 +7,7 @@ import core.sys.posix.stdlib : unsetenv;
 import core.sys.posix.unistd : _exit, getcwd, getpid;
 import dubsan.platform.linux : executablePath;
 import dubsan.runner.channel;
-import dubsan.runner.endings : noteSignalHandlers;
+import dubsan.runner.endings : noteSignalHandlers, takeQuestions;
 import dubsan.runner.entries : watchEntries;
 import dubsan.runner.forking : noteOpenFiles;
 import dubsan.support.text;
@@ -29,6 +29,7 @@ void startRunner() nothrow @nogc
     unsetenv("DUB_SANITIZE_PORT"); // a test may start this binary again
     serving = true;
     noteSignalHandlers();
+    takeQuestions();
     noteOpenFiles();
     version (D_BetterC) {} else
     {

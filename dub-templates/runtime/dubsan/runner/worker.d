@@ -15,6 +15,7 @@ import dubsan.runner.coverage;
 import dubsan.runner.endings;
 import dubsan.runner.entries : watchEntries;
 import dubsan.runner.wind_down : windDown;
+import dubsan.support.stress : Attempt, attempt;
 
 /// What a worker does when the runner has no more tests for it.
 enum NextStep
@@ -30,7 +31,8 @@ NextStep work()
     for (Command command = void;;)
     {
         command.receive();
-        if (command.verb == "run") runTest(cast(Test) addressOf(command.number(0), command.number(1)));
+        if (command.verb == "run")
+            runTest(cast(Test) addressOf(command.number(0), command.number(1)), cast(uint) command.number(2));
         else if (command.verb == "audit") conclude(true);
         else if (command.verb == "wind-down")
         {
@@ -49,18 +51,20 @@ NextStep work()
 
 private:
 
-void runTest(Test test)
+void runTest(Test test, uint schedule)
 {
     __gshared bool lineBuffered; // as on a terminal, so that a crash loses no finished line
     if (!lineBuffered) setvbuf(stdout, null, _IOLBF, 0);
     lineBuffered = true;
 
+    attempt = Attempt(schedule);
     checker.beginTest();
     const watchesReal = getenv("DUB_SANITIZE_WATCH_REAL") !is null;
     if (watchesReal) forgetRealUse();
     insideTest = true;
     call(test);
     if (watchesReal && hasUsedReal) send("used-real");
+    if (attempt.usedThreads) send("used-threads");
     insideTest = false;
     saveCoverage();
     conclude(false);

@@ -5,4 +5,5 @@ pub(crate) mod elf;
 pub(crate) mod file_watch;
 pub(crate) mod glibc;
 pub(crate) mod linux;
+pub(crate) mod threads;
 pub(crate) mod x86_64;

@@ -13,6 +13,8 @@ use std::str::FromStr;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
+use crate::base::platform::threads::ThreadId;
+
 /// Names the channel through which a binary that dub starts says how it was started.
 pub(crate) const LAUNCH_VARIABLE: &str = crate::base::artifact_backup::OUR_MARK;
 
@@ -35,6 +37,8 @@ pub(crate) enum Order<'a> {
     /// To the server: be the worker yourself.
     Work,
     Run(Entry),
+    /// Like `Run`, with other choices for `--stress`. The first schedule is 0.
+    Schedule(Entry, u32),
     /// Look for leaks once more, with no shortcuts.
     Audit,
     /// Wait for the threads that tests have left, finalize their garbage, and audit. No test may follow.
@@ -51,7 +55,10 @@ impl Order<'_> {
             Self::Fork(channel) => return [b"fork\t", channel.as_os_str().as_bytes(), b"\n"].concat(),
             Self::Exit(status) => format!("exit\t{status}\n"),
             Self::Reap(pid) => format!("reap\t{}\n", pid.as_raw_pid()),
-            Self::Run(Entry { object, offset }) => format!("run\t{object}\t{offset}\n"),
+            Self::Run(entry) => return Self::Schedule(entry, 0).encode(),
+            Self::Schedule(Entry { object, offset }, number) => {
+                format!("run\t{object}\t{offset}\t{number}\n")
+            }
             Self::Work => "work\n".into(),
             Self::Audit => "audit\n".into(),
             Self::WindDown => "wind-down\n".into(),
@@ -85,6 +92,13 @@ pub(crate) struct Wrapper {
     pub expected_exception: String,
 }
 
+/// What has a stack of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Strand {
+    Thread(ThreadId),
+    Fiber(u32),
+}
+
 /// One link of a chain of throwables.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Thrown {
@@ -113,6 +127,8 @@ pub(crate) enum Message {
     Wrapper(Wrapper),
     /// The test has computed with `real`.
     UsedReal,
+    /// A second thread ran during the test. Only the race checkers say so.
+    UsedThreads,
     /// Something that the checker cannot see in this process.
     Unchecked(String),
     /// Module constructors are done. `reports` counts what the tool has reported so far.
@@ -133,13 +149,21 @@ pub(crate) enum Message {
         status: u8,
         reports: u64,
     },
-    /// A frame of the stack that goes with `Threw`, `Signal`, `Exit` or `Located`.
+    /// A frame of the stack that goes with `Threw`, `Signal` or `Exit`.
     Frame {
         library: PathBuf,
         offset: u64,
     },
-    /// The stack of a test that ran out of time is complete.
-    Located,
+    /// The next frame of a thread or fiber, in answer to SIGSYS.
+    FrameOf {
+        strand: Strand,
+        library: PathBuf,
+        offset: u64,
+    },
+    /// In the same answer: a timer is to send the process a signal.
+    Timer,
+    /// This thread's answer is complete.
+    Located(ThreadId),
     /// The test forked this process.
     Child(Pid),
     Ended {
@@ -185,7 +209,17 @@ impl Message {
             "signal" => Self::Signal(f.number()?),
             "exit" => Self::Exit { status: f.number()?, reports: f.number()? },
             "frame" => Self::Frame { library: f.path()?, offset: f.number()? },
-            "located" => Self::Located,
+            "frame-of" => {
+                let strand = match f.text()?.as_str() {
+                    "thread" => Strand::Thread(f.number()?),
+                    "fiber" => Strand::Fiber(f.number()?),
+                    _ => return None,
+                };
+                Self::FrameOf { strand, library: f.path()?, offset: f.number()? }
+            }
+            "timer" => Self::Timer,
+            "used-threads" => Self::UsedThreads,
+            "located" => Self::Located(f.number()?),
             "child" => Self::Child(f.pid()?),
             "ended" => Self::Ended { reports: f.number()? },
             _ => return None,

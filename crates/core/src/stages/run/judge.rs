@@ -62,10 +62,18 @@ impl Judge {
         if expected.is_none() && seen.thrown.first().is_some_and(is_failed_check) {
             seen.findings.retain(|finding| finding.category != Category::Leak);
         }
+        let mut threads = seen.whereabouts.grouped(|frames| lock(&self.symbolizer).stack(frames));
+        let finds_deadlocks = self.checker.definition().categories.contains(&Category::Threading);
+        if seen.ending == Ending::Deadlocked && finds_deadlocks {
+            seen.findings.splice(0..0, seen.whereabouts.finding(std::mem::take(&mut threads)));
+            // As after any finding that ends a test, what is left to say is whether it was accepted.
+            (seen.ending, seen.frames) = (Ending::Halted, vec![]);
+        }
         self.examine(&mut seen.findings);
         let (status, reason) = decide(&seen, expected);
         let mut result = TestResult::new(test.clone(), self.checker, status, reason);
         (result.duration, result.findings) = (seen.duration, seen.findings);
+        result.threads = threads;
         if status.is_failure() {
             (result.stack, result.output) = (lock(&self.symbolizer).stack(&seen.frames), seen.output);
         }
@@ -120,6 +128,7 @@ fn decide(seen: &Observation, expected: Option<&ExpectedFailure>) -> (Status, Op
         }
         Ending::Interrupted if found.is_none() => return (Status::NotRun, seen.ending_in_words()),
         Ending::Halted | Ending::Interrupted => None,
+        Ending::Deadlocked => seen.ending_in_words(),
         Ending::TimedOut(_) => return (Status::TimedOut, seen.ending_in_words()),
         Ending::Exited(_) | Ending::Signalled(_) | Ending::Vanished => {
             return (Status::Crashed, seen.ending_in_words());

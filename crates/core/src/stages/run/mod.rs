@@ -1,6 +1,7 @@
 //! Runs a built binary under its checker: test by test, or whole.
 
 mod bisect;
+mod deadlock;
 mod debug;
 mod emulation;
 mod entries;
@@ -15,6 +16,8 @@ mod rounds;
 mod schedule;
 mod server;
 mod test_process;
+mod watchdog;
+mod whereabouts;
 mod whole;
 
 use std::path::PathBuf;

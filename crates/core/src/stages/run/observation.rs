@@ -4,6 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use super::whereabouts::Whereabouts;
 use crate::model::finding::{Finding, Frame};
 use crate::stages::protocol::Thrown;
 
@@ -14,6 +15,8 @@ pub(crate) struct Observation {
     pub thrown: Vec<Thrown>,
     /// Where it threw, crashed or hung.
     pub frames: Vec<Frame>,
+    /// Every thread and fiber, if we gave up on it.
+    pub(super) whereabouts: Whereabouts,
     pub findings: Vec<Finding>,
     /// The checker's own failure, in its words.
     pub breakdown: Option<String>,
@@ -21,6 +24,8 @@ pub(crate) struct Observation {
     pub duration: Duration,
     /// Whether it computed with `real`. Only a run that asks is told.
     pub used_real: bool,
+    /// Whether a second thread ran. Only a race checker is told.
+    pub used_threads: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,6 +37,7 @@ pub(crate) enum Ending {
     Exited(u8),
     Signalled(i32),
     TimedOut(Duration),
+    Deadlocked,
     /// We were asked to stop, and killed it.
     Interrupted,
     /// It ended in a way that no one could tell us.
@@ -70,6 +76,9 @@ impl Observation {
             }
             Ending::TimedOut(limit) => {
                 format!("was still running after {}", humantime::format_duration(limit))
+            }
+            Ending::Deadlocked => {
+                format!("ran into a deadlock: {}", self.whereabouts.deadlock_in_words().unwrap_or_default())
             }
             Ending::Interrupted => "was interrupted".into(),
             Ending::Vanished => "vanished, along with the process that started it".into(),

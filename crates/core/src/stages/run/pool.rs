@@ -120,7 +120,8 @@ impl<'a> Pool<'a> {
         let process = slot.as_mut().expect("the caller has filled the slot");
         let (pid, definition, counted) =
             (process.handle.group().pid(), self.blueprint.definition, process.reports);
-        let (mut seen, children) = process.watch(&self.blueprint.program, watch)?;
+        let (mut seen, children) =
+            process.watch(&self.blueprint.program, watch, self.blueprint.streams != Streams::Captured)?;
         let startup = process.startup.take();
         let counted = process.reports.saturating_sub(counted);
         let status =

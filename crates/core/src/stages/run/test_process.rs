@@ -1,20 +1,18 @@
-//! One running copy of the test binary, and the watchdog that listens to it.
+//! One running copy of the test binary, and what we hear from it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal};
+use rustix::process::Pid;
 
 use super::observation::{Ending, Observation};
+use super::watchdog::Watchdog;
 use crate::base::capture::Capture;
 use crate::base::error::Result;
 use crate::base::process::{Child, Group};
 use crate::model::finding::{CodeAddress, Frame};
 use crate::stages::protocol::{Channel, Event};
-use crate::stages::protocol::{Message, Module, Wrapper};
-
-/// How long a test that has run out of time gets to say where it is.
-const GRACE: Duration = Duration::from_secs(2);
+use crate::stages::protocol::{Message, Module, Strand, Wrapper};
 
 pub(super) struct Process<'a> {
     pub handle: Handle<'a>,
@@ -73,66 +71,82 @@ impl<'a> Handle<'a> {
 }
 
 impl Process<'_> {
-    /// Listens until the process answers, ends or runs out of time. Also returns the processes that it forked.
-    pub(super) fn watch(&mut self, program: &Path, mut watch: Watch) -> Result<(Observation, Vec<Pid>)> {
+    /// Listens until the process answers or ends, or the watchdog gives up. Also returns the processes that it forked.
+    pub(super) fn watch(
+        &mut self,
+        program: &Path,
+        mut watch: Watch,
+        has_terminal: bool,
+    ) -> Result<(Observation, Vec<Pid>)> {
         let (started, group) = (Instant::now(), self.handle.group());
         let (mut seen, mut children, mut output) = (Observation::default(), vec![], Capture::new());
-        let mut deadline = watch.limit;
-        let mut timed_out = None;
-        watch.notice.take_if(|(after, _)| deadline.is_some_and(|limit| limit <= *after));
-        loop {
-            let wake = watch
-                .notice
-                .map(|(after, _)| after)
-                .or(deadline)
-                .and_then(|after| started.checked_add(after));
-            let mut printed =
-                |bytes: &[u8]| watch.stream.map_or_else(|| output.push(bytes), |stream| stream(bytes));
-            let message = match self.channel.next(group, wake, &mut printed)? {
-                Event::Message(message) => message,
-                Event::Late if timed_out.is_none() => {
-                    if let Some((_, notice)) = watch.notice.take() {
-                        notice();
-                    } else {
-                        (timed_out, deadline) = (watch.limit, Some(started.elapsed() + GRACE));
-                        group.signal(Signal::SYS);
+        let mut watchdog = Watchdog::new(group, watch.limit, has_terminal);
+        let frame = |library: PathBuf, offset| {
+            let object = if library.as_os_str().is_empty() { program.to_owned() } else { library };
+            Frame { address: Some(CodeAddress { object, offset }), ..Frame::default() }
+        };
+        watch.notice.take_if(|(after, _)| watch.limit.is_some_and(|limit| limit <= *after));
+        let mut listen = || -> Result<()> {
+            while !watchdog.has_given_up() {
+                let mut printed =
+                    |bytes: &[u8]| watch.stream.map_or_else(|| output.push(bytes), |stream| stream(bytes));
+                let message = match self.channel.next(group, Some(watchdog.next_look()), &mut printed)? {
+                    Event::Message(message) => message,
+                    Event::Late => {
+                        if let Some((_, notice)) =
+                            watch.notice.take_if(|(after, _)| *after <= started.elapsed())
+                        {
+                            notice();
+                        }
+                        watchdog.look(self.startup.answered);
+                        continue;
                     }
-                    continue;
+                    Event::Gone => break,
+                };
+                match message {
+                    Message::Started => self.startup.answered = true,
+                    Message::Module(module) => self.startup.modules.push(module),
+                    Message::UnitThreaded { arguments } => {
+                        self.startup.unit_threaded_arguments = Some(arguments)
+                    }
+                    Message::Wrapper(wrapper) => self.startup.wrappers.push(wrapper),
+                    Message::UsedReal => seen.used_real = true,
+                    Message::Unchecked(what) => self.startup.unchecked.push(what),
+                    Message::Threw(thrown) => seen.thrown.push(thrown),
+                    Message::Signal(signal) => {
+                        (seen.ending, seen.frames) = (Ending::Signalled(signal), vec![])
+                    }
+                    Message::Exit { status, reports } => {
+                        (seen.ending, self.reports) = (Ending::Exited(status), reports)
+                    }
+                    Message::Frame { library, offset } => seen.frames.push(frame(library, offset)),
+                    Message::FrameOf { strand, library, offset } => {
+                        watchdog.hear_frame(strand, frame(library, offset))
+                    }
+                    Message::Timer => watchdog.hear_timer(),
+                    Message::Located(thread) => watchdog.hear_located(thread),
+                    Message::UsedThreads => seen.used_threads = true,
+                    Message::Child(pid) => children.push(pid),
+                    Message::Ready { forkable, own_runner, reports } => {
+                        (self.startup.forkable, self.startup.replaces_runner) = (forkable, own_runner);
+                        (seen.ending, self.reports) = (Ending::Returned, reports);
+                        break;
+                    }
+                    Message::Ended { reports } => {
+                        (seen.ending, self.reports) = (Ending::Returned, reports);
+                        break;
+                    }
+                    _ => {}
                 }
-                Event::Late | Event::Gone => break,
-            };
-            match message {
-                Message::Started => self.startup.answered = true,
-                Message::Module(module) => self.startup.modules.push(module),
-                Message::UnitThreaded { arguments } => self.startup.unit_threaded_arguments = Some(arguments),
-                Message::Wrapper(wrapper) => self.startup.wrappers.push(wrapper),
-                Message::UsedReal => seen.used_real = true,
-                Message::Unchecked(what) => self.startup.unchecked.push(what),
-                Message::Threw(thrown) => seen.thrown.push(thrown),
-                Message::Signal(signal) => (seen.ending, seen.frames) = (Ending::Signalled(signal), vec![]),
-                Message::Exit { status, reports } => {
-                    (seen.ending, self.reports) = (Ending::Exited(status), reports)
-                }
-                Message::Frame { library, offset } => {
-                    let object = if library.as_os_str().is_empty() { program.to_owned() } else { library };
-                    seen.frames
-                        .push(Frame { address: Some(CodeAddress { object, offset }), ..Frame::default() });
-                }
-                Message::Child(pid) => children.push(pid),
-                Message::Located if timed_out.is_some() => break,
-                Message::Ready { forkable, own_runner, reports } => {
-                    (self.startup.forkable, self.startup.replaces_runner) = (forkable, own_runner);
-                    (seen.ending, self.reports) = (Ending::Returned, reports);
-                    break;
-                }
-                Message::Ended { reports } => {
-                    (seen.ending, self.reports) = (Ending::Returned, reports);
-                    break;
-                }
-                _ => {}
             }
+            Ok(())
+        };
+        group.reprieved(&mut listen)?;
+        if let Some((ending, whereabouts)) = watchdog.conclusion() {
+            let main = whereabouts.stacks.get(&Strand::Thread(whereabouts.main));
+            (seen.ending, seen.frames) = (ending, main.cloned().unwrap_or_default());
+            seen.whereabouts = whereabouts;
         }
-        seen.ending = timed_out.map_or(seen.ending, Ending::TimedOut);
         (seen.output, seen.duration) = (output.text(), started.elapsed());
         Ok((seen, children))
     }

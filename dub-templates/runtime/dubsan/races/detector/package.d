@@ -37,6 +37,19 @@ void unordered(scope void delegate() nothrow @nogc action)
     action();
 }
 
+/// Runs `action`, whose only accesses are atomic, so that they neither order nor race.
+void unseen(scope void delegate() nothrow @nogc action)
+{
+    version (LDC)
+        action(); // its atomics are inlined, so ours are never the program's
+    else
+    {
+        hide();
+        unordered(action);
+        reveal();
+    }
+}
+
 /// Stops checking this thread's accesses until the matching `reveal`. Calls nest.
 void hide()
 {

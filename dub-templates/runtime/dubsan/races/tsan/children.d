@@ -11,6 +11,7 @@ import core.sys.posix.unistd : getpid;
 import dubsan.platform.glibc : pthread_getattr_default_np;
 import dubsan.platform.hook : original;
 import dubsan.platform.memory : pageSize;
+import dubsan.races.schedule.pauses : launchThread;
 
 nothrow @nogc:
 
@@ -26,7 +27,7 @@ extern (C) int __wrap_pthread_create(void* thread, const pthread_attr_t* attribu
         threadsOwner = getpid();
     pthread_attr_t own;
     const isNew = threadsOwner != getpid() && withNewStack(attributes, own);
-    return original!__wrap_pthread_create(thread, isNew ? &own : attributes, routine, argument);
+    return launchThread(() => original!__wrap_pthread_create(thread, isNew ? &own : attributes, routine, argument));
 }
 
 private:

@@ -48,14 +48,16 @@ extern (C) int __wrap_pthread_mutex_trylock(void* mutex)
     return error;
 }
 
-extern (C) int __wrap_pthread_cond_wait(void* condition, void* mutex)
+/// Runs `wait`, which gives `mutex` up and takes it again.
+int whileGivenUp(void* mutex, scope int delegate() nothrow @nogc wait)
 {
-    return wait!__wrap_pthread_cond_wait(condition, mutex);
-}
-
-extern (C) int __wrap_pthread_cond_timedwait(void* condition, void* mutex, void* deadline)
-{
-    return wait!__wrap_pthread_cond_timedwait(condition, mutex, deadline);
+    const isConcealed = concealed && !find(mutex);
+    if (isConcealed)
+        show(mutex);
+    const error = wait();
+    if (isConcealed)
+        conceal(mutex);
+    return error;
 }
 
 private:
@@ -76,18 +78,6 @@ Held* find(const void* mutex)
         if (held.inverted == ~cast(size_t) mutex)
             return &held;
     return null;
-}
-
-/// A wait gives the mutex up, and takes it again.
-int wait(alias wrapper, Deadline...)(void* condition, void* mutex, Deadline deadline)
-{
-    const isConcealed = concealed && !find(mutex);
-    if (isConcealed)
-        show(mutex);
-    const error = original!wrapper(condition, mutex, deadline);
-    if (isConcealed)
-        conceal(mutex);
-    return error;
 }
 
 void conceal(void* mutex)

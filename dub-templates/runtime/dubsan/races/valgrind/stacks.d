@@ -7,6 +7,7 @@ import core.stdc.stdlib : free, malloc;
 import dubsan.platform.glibc : threadLocalsAbove;
 import dubsan.platform.hook : original;
 import dubsan.races.detector;
+import dubsan.races.schedule.pauses : launchThread;
 
 extern (C) int __wrap_pthread_create(void* thread, void* attributes, Routine routine, void* argument)
 {
@@ -14,9 +15,11 @@ extern (C) int __wrap_pthread_create(void* thread, void* attributes, Routine rou
     if (!start)
         return EAGAIN;
     *start = Start(routine, argument);
-    hide(); // it gives the variables their first values
-    const error = original!__wrap_pthread_create(thread, attributes, &startAfresh, start);
-    reveal();
+    const error = launchThread({
+        hide(); // it gives the variables their first values
+        scope (exit) reveal();
+        return original!__wrap_pthread_create(thread, attributes, &startAfresh, start);
+    });
     if (error)
         free(start);
     return error;
