@@ -23,7 +23,7 @@ pub(crate) const OUR_MARK: &str = "DUB_SANITIZE_LAUNCH";
 
 /// A file that dub is about to replace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Target {
+pub(crate) struct Target {
     /// The folder of its package, which doubles as the lock: every run agrees on it, and it needs no file.
     pub package: PathBuf,
     pub path: PathBuf,
@@ -98,7 +98,7 @@ impl Drop for ArtifactBackup {
 
 impl Target {
     /// For a run that was killed: puts the target back, unless another run has taken the package over.
-    pub fn rescue(&self) {
+    pub(crate) fn rescue(&self) {
         if let Ok(lock) = File::open(&self.package)
             && lock.try_lock().is_ok()
         {
@@ -147,7 +147,7 @@ impl Target {
     }
 
     /// Notes that dub is about to put a library that we built, now at `built`, in this target's place.
-    pub fn note_origin(&self, built: &Path) {
+    pub(crate) fn note_origin(&self, built: &Path) {
         let _ = fs::write(self.origin_note(), built.as_os_str().as_bytes());
     }
 

@@ -22,17 +22,17 @@ const SIZE_LIMIT: u64 = 1 << 30;
 
 /// A hash of everything that an entry depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Key(u128);
+pub(crate) struct Key(u128);
 
 impl Key {
-    pub fn of(inputs: impl Hash) -> Self {
+    pub(crate) fn of(inputs: impl Hash) -> Self {
         let mut hasher = Xxh3::new();
         (env!("CARGO_PKG_VERSION"), inputs).hash(&mut hasher);
         Self(hasher.digest128())
     }
 
     /// For a value that our own code works out, and that another build of it might work out otherwise.
-    pub fn of_this_build(inputs: impl Hash) -> Self {
+    pub(crate) fn of_this_build(inputs: impl Hash) -> Self {
         Self::of((env!("DUB_SANITIZE_BUILD_ID"), inputs))
     }
 }
@@ -45,7 +45,7 @@ impl fmt::Display for Key {
 
 /// Tells one version of a file from the next without reading it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Stamp {
+pub(crate) struct Stamp {
     path: PathBuf,
     state: FileState,
 }
@@ -60,12 +60,12 @@ enum FileState {
 
 impl Stamp {
     /// For a file that people edit. Its change time counts too, since a tool may put the other one back.
-    pub fn of(path: impl Into<PathBuf>) -> Self {
+    pub(crate) fn of(path: impl Into<PathBuf>) -> Self {
         Self::of_file(path.into(), true)
     }
 
     /// For a file that a build wrote. dub makes links to those, which alters their change time.
-    pub fn of_output(path: impl Into<PathBuf>) -> Self {
+    pub(crate) fn of_output(path: impl Into<PathBuf>) -> Self {
         Self::of_file(path.into(), false)
     }
 
@@ -80,22 +80,17 @@ impl Stamp {
     }
 
     /// For a file whose contents do not matter.
-    pub fn of_presence(path: PathBuf) -> Self {
+    pub(crate) fn of_presence(path: PathBuf) -> Self {
         Self { state: if path.exists() { FileState::Present } else { FileState::Missing }, path }
     }
 
     /// For an environment variable.
-    pub fn of_variable(name: impl Into<PathBuf>) -> Self {
+    pub(crate) fn of_variable(name: impl Into<PathBuf>) -> Self {
         let name = name.into();
         Self { state: FileState::Variable(Key::of(env::var_os(&name))), path: name }
     }
 
-    /// The file whose version this is, unless it stands for something else.
-    pub fn file(&self) -> Option<&Path> {
-        (!matches!(self.state, FileState::Variable(_))).then_some(&self.path)
-    }
-
-    pub fn is_current(&self) -> bool {
+    pub(crate) fn is_current(&self) -> bool {
         match self.state {
             FileState::Present => self.path.exists(),
             FileState::Variable(_) => *self == Self::of_variable(&self.path),
@@ -106,7 +101,7 @@ impl Stamp {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Cache {
+pub(crate) struct Cache {
     folder: PathBuf,
     /// False for a fallback, which goes when the command ends.
     lasts: bool,
@@ -114,7 +109,7 @@ pub struct Cache {
 
 impl Cache {
     /// The user's cache, or `fallback` for a user who has no place for one.
-    pub fn open(fallback: PathBuf) -> Self {
+    pub(crate) fn open(fallback: PathBuf) -> Self {
         let folder = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let usual = folder("DUB_SANITIZE_CACHE")
             .or_else(|| Some(folder("XDG_CACHE_HOME")?.join("dub-sanitize")))
@@ -127,7 +122,7 @@ impl Cache {
         Self { lasts: usual.is_some(), folder: usual.unwrap_or(fallback) }
     }
 
-    pub fn get(&self, key: Key) -> Option<Vec<u8>> {
+    pub(crate) fn get(&self, key: Key) -> Option<Vec<u8>> {
         let path = self.entry(key);
         let mut bytes = fs::read(&path).ok()?;
         let checksum = bytes.split_off(bytes.len().checked_sub(16)?);
@@ -136,7 +131,7 @@ impl Cache {
     }
 
     /// A cache that cannot be written only makes the next run slower, so failure is only logged.
-    pub fn put(&self, key: Key, bytes: &[u8]) {
+    pub(crate) fn put(&self, key: Key, bytes: &[u8]) {
         let write = || -> io::Result<()> {
             fs::create_dir_all(self.entries())?;
             let mut file = tempfile::NamedTempFile::new_in(self.entries())?;
@@ -155,7 +150,7 @@ impl Cache {
     }
 
     /// Like `put`, for an entry that usually holds these bytes already.
-    pub fn put_if_new(&self, key: Key, bytes: &[u8]) {
+    pub(crate) fn put_if_new(&self, key: Key, bytes: &[u8]) {
         if self.get(key).as_deref() != Some(bytes) {
             self.put(key, bytes);
         }
@@ -163,7 +158,7 @@ impl Cache {
 
     /// Puts the file that is known by `key` at `path`, where `make` writes it if there is none.
     #[track_caller]
-    pub fn provide(&self, key: Key, path: &Path, make: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub(crate) fn provide(&self, key: Key, path: &Path, make: impl FnOnce() -> Result<()>) -> Result<()> {
         let cached = self.get(key);
         log_lookup(key, if cached.is_some() { "hit" } else { "miss" });
         match cached {
@@ -172,8 +167,50 @@ impl Cache {
         }
     }
 
+    /// Like `provide`, for a file that is too large to read in every run. Returns a path in the cache, or `spare`,
+    /// where `make` writes the file, if the cache cannot take it.
+    #[track_caller]
+    pub(crate) fn large_file(
+        &self,
+        key: Key,
+        spare: &Path,
+        make: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let path = self.entry(key).with_extension("large");
+        // In place of a checksum, an ordinary entry says which file was put there, and how long it was.
+        let identity = || path.metadata().ok().map(|file| (file.ino(), file.len()));
+        if identity().is_some() && identity() == self.get_value(key) {
+            log_lookup(key, "hit");
+            let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+            return Ok(path);
+        }
+        log_lookup(key, "miss");
+        make(spare)?;
+        let store = || -> io::Result<()> {
+            fs::create_dir_all(self.entries())?;
+            let mut file = tempfile::NamedTempFile::new_in(self.entries())?;
+            io::copy(&mut File::open(spare)?, &mut file)?;
+            Ok(file.persist(&path).map(drop)?)
+        };
+        if let Err(cause) = store() {
+            tracing::warn!("cannot write to the cache in {}: {cause}", self.folder.display());
+            return Ok(spare.to_owned());
+        }
+        self.put_value(key, &identity());
+        self.prune(SIZE_LIMIT);
+        Ok(path)
+    }
+
+    /// Waits until no other run holds `key`, and holds it until the result is dropped. It only saves work, so a
+    /// cache that cannot be locked gives `None`.
+    pub(crate) fn take_turn(&self, key: Key) -> Option<File> {
+        fs::create_dir_all(self.entries()).ok()?;
+        let file = File::create(self.entry(key).with_extension("lock")).ok()?;
+        file.lock().ok().map(|()| file)
+    }
+
     /// Keeps `text` in a plain file for the user to read, for as long as there is room.
-    pub fn publish(&self, text: &str) -> Option<PathBuf> {
+    pub(crate) fn publish(&self, text: &str) -> Option<PathBuf> {
         if text.is_empty() || !self.lasts {
             return None;
         }
@@ -182,7 +219,7 @@ impl Cache {
     }
 
     /// A plain file of `text` for another program to read, at the same path in every run.
-    pub fn file_holding(&self, text: &str) -> Option<PathBuf> {
+    pub(crate) fn file_holding(&self, text: &str) -> Option<PathBuf> {
         let path = self.folder.join(format!("{}.txt", Key::of(text)));
         if !fs::read(&path).is_ok_and(|bytes| bytes == text.as_bytes()) {
             let mut file = tempfile::NamedTempFile::new_in(&self.folder).ok()?;
@@ -192,15 +229,15 @@ impl Cache {
         Some(path)
     }
 
-    pub fn remove(&self, key: Key) {
+    pub(crate) fn remove(&self, key: Key) {
         let _ = fs::remove_file(self.entry(key));
     }
 
-    pub fn get_value<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
+    pub(crate) fn get_value<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
         serde_json::from_slice(&self.get(key)?).ok()
     }
 
-    pub fn put_value(&self, key: Key, value: &impl Serialize) {
+    pub(crate) fn put_value(&self, key: Key, value: &impl Serialize) {
         if let Ok(bytes) = serde_json::to_vec(value) {
             self.put(key, &bytes);
         }
@@ -208,7 +245,7 @@ impl Cache {
 
     /// The value under `key`, made by `make` when there is none. Errors are not remembered.
     #[track_caller]
-    pub fn remember<T: Serialize + DeserializeOwned>(
+    pub(crate) fn remember<T: Serialize + DeserializeOwned>(
         &self,
         key: Key,
         make: impl FnOnce() -> Result<T>,
@@ -218,7 +255,7 @@ impl Cache {
 
     /// Like `remember`, for a value that also depends on files which only `make` can name.
     #[track_caller]
-    pub fn remember_while<T: Serialize + DeserializeOwned>(
+    pub(crate) fn remember_while<T: Serialize + DeserializeOwned>(
         &self,
         key: Key,
         make: impl FnOnce() -> Result<(T, Vec<Stamp>)>,

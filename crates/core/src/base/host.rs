@@ -12,7 +12,7 @@ use crate::base::cache::Cache;
 use crate::base::error::{OnPath, Result};
 use crate::base::process::Supervisor;
 
-pub struct Host {
+pub(crate) struct Host {
     pub cache: Cache,
     /// Removes the scratch folder too, however this process ends.
     pub supervisor: Supervisor,
@@ -21,7 +21,7 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn open() -> Result<Self> {
+    pub(crate) fn open() -> Result<Self> {
         let temporary = temporary_folder();
         let scratch = tempfile::Builder::new()
             .prefix("dub-sanitize-")
@@ -36,7 +36,7 @@ impl Host {
     }
 
     /// Makes the scratch folder again if a test has removed it, but never uses one that someone else made.
-    pub fn restore_scratch(&self) -> io::Result<()> {
+    pub(crate) fn restore_scratch(&self) -> io::Result<()> {
         match fs::symlink_metadata(&self.scratch) {
             Ok(folder) if folder.is_dir() && folder.uid() == rustix::process::geteuid().as_raw() => Ok(()),
             _ => DirBuilder::new().mode(0o700).create(&self.scratch),
@@ -44,7 +44,7 @@ impl Host {
     }
 
     /// A new, empty folder that lasts as long as this command.
-    pub fn new_folder(&self, purpose: &str) -> Result<PathBuf> {
+    pub(crate) fn new_folder(&self, purpose: &str) -> Result<PathBuf> {
         let number = self.folders_made.fetch_add(1, Ordering::Relaxed);
         let folder = self.scratch.join(format!("{purpose}-{number}"));
         self.restore_scratch().and_then(|()| fs::create_dir(&folder)).on("create", &folder)?;

@@ -12,7 +12,7 @@ use crate::model::finding::{Category, Finding, Frame};
 /// The facts and functions that make up a checker. One is written by overriding the fields of a base:
 /// `sanitizer::BASE`, `valgrind::BASE` or `plain::DEFINITION`.
 #[derive(Clone, Copy)]
-pub struct Definition {
+pub(crate) struct Definition {
     /// The words that run this checker, up to the filters.
     pub command: &'static [&'static str],
     /// Completes the sentence "It finds ...".
@@ -65,7 +65,7 @@ pub struct Definition {
 pub(super) type Resolve<'a> = dyn FnMut(Frame) -> Vec<Frame> + 'a;
 
 /// A defect that proves that a checker works here.
-pub struct Planted {
+pub(crate) struct Planted {
     /// The body of a unittest. `app/probe/self_test.rs` supplies the imports and the variable `sink`.
     pub test: &'static str,
     /// The finding that it must draw.
@@ -76,7 +76,7 @@ pub struct Planted {
 
 impl Definition {
     /// False only for `dub-isolate` on its own.
-    pub fn checks_anything(&self) -> bool {
+    pub(crate) fn checks_anything(&self) -> bool {
         !self.categories.is_empty()
     }
 }

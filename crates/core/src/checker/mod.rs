@@ -16,7 +16,7 @@ mod valgrind;
 
 pub(crate) use definition::{Definition, Planted};
 pub(crate) use setup::{
-    Checking, Collector, Destination, Instrumentation, Launch, Setup, Stress, Subject, Unit,
+    CheckedPhobos, Checking, Collector, Destination, Instrumentation, Launch, Setup, Stress, Subject, Unit,
 };
 pub(crate) use unsupported::{UNSUPPORTED, Unsupported};
 
@@ -38,7 +38,7 @@ impl Checker {
     }
 
     /// The only place where a checker's name leads to its behaviour.
-    pub fn definition(self) -> &'static Definition {
+    pub(crate) fn definition(self) -> &'static Definition {
         match self {
             Self::Address => &sanitizer::address::DEFINITION,
             Self::Leak => &sanitizer::leak::DEFINITION,

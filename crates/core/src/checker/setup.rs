@@ -12,7 +12,7 @@ use crate::model::checker::Checker;
 
 /// The user's choices about how to check.
 #[derive(Clone, Debug)]
-pub struct Checking {
+pub(crate) struct Checking {
     pub leaks: bool,
     pub recover: bool,
     pub collector: Collector,
@@ -41,7 +41,7 @@ impl Default for Checking {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Collector {
+pub(crate) enum Collector {
     /// Ours, which lets the checker see inside GC memory
     Checked,
     /// druntime's own, for tests of the collector itself
@@ -49,7 +49,7 @@ pub enum Collector {
 }
 
 impl Collector {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Checked => "checked",
             Self::Stock => "stock",
@@ -59,14 +59,14 @@ impl Collector {
 
 /// How hard the runtime tries to provoke the collections and thread schedules that a short test never meets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stress {
+pub(crate) enum Stress {
     Off,
     Normal,
     Hard,
 }
 
 impl Stress {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Off => "off",
             Self::Normal => "normal",
@@ -77,7 +77,7 @@ impl Stress {
 
 /// What kind of executable a checker is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subject {
+pub(crate) enum Subject {
     /// Our own build, with druntime.
     Druntime,
     /// Our own build, without druntime.
@@ -88,7 +88,7 @@ pub enum Subject {
 
 /// One checker, as the user asked for it.
 #[derive(Clone, Copy)]
-pub struct Setup<'a> {
+pub(crate) struct Setup<'a> {
     pub host: &'a Host,
     pub checker: Checker,
     pub checking: &'a Checking,
@@ -96,16 +96,16 @@ pub struct Setup<'a> {
 }
 
 impl Setup<'_> {
-    pub fn definition(&self) -> &'static Definition {
+    pub(crate) fn definition(&self) -> &'static Definition {
         self.checker.definition()
     }
 
-    pub fn instrument(&self, compiler: &Compiler) -> Result<Instrumentation> {
+    pub(crate) fn instrument(&self, compiler: &Compiler) -> Result<Instrumentation> {
         (self.definition().instrument)(self, compiler)
     }
 
     /// Makes `program` run under the checker, and tells the runtime inside it how to check.
-    pub fn launch(&self, program: Command, destination: Destination) -> Result<Launch> {
+    pub(crate) fn launch(&self, program: Command, destination: Destination) -> Result<Launch> {
         let checking = self.checking;
         let leaks = checking.leaks && matches!(destination, Destination::Folder(_));
         let program = program
@@ -119,7 +119,7 @@ impl Setup<'_> {
 
 /// What a checker adds to a build.
 #[derive(Clone, Debug, Default, Hash)]
-pub struct Instrumentation {
+pub(crate) struct Instrumentation {
     /// For every compile and link.
     pub flags: Vec<String>,
     /// For the executable's link only.
@@ -128,6 +128,8 @@ pub struct Instrumentation {
     pub has_hooks: bool,
     /// Further objects, which need flags of their own.
     pub units: Vec<Unit>,
+    /// How to build Phobos again, for a checker that sees only instrumented code.
+    pub phobos: Option<CheckedPhobos>,
     /// The checker's own libraries, so that nothing built or proved with one is trusted with another.
     pub libraries: Vec<Stamp>,
     /// A symbol that only an instrumented binary has.
@@ -136,9 +138,17 @@ pub struct Instrumentation {
     pub unchecked: Vec<String>,
 }
 
+/// How Phobos is to be built with a sanitizer's checks.
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct CheckedPhobos {
+    pub flags: Vec<String>,
+    /// Files and folders under `std/` that are built as in the stock library.
+    pub unchecked_parts: &'static [&'static str],
+}
+
 /// Sources that one compiler call makes into one object.
 #[derive(Clone, Debug, Hash)]
-pub struct Unit {
+pub(crate) struct Unit {
     /// Relative to `dub-templates/runtime/`, or absolute for a file of the toolchain's.
     pub sources: Vec<PathBuf>,
     pub flags: Vec<String>,
@@ -146,21 +156,21 @@ pub struct Unit {
 
 impl Unit {
     /// Whether this is the toolchain's own code, built again our way.
-    pub fn replaces_library_code(&self) -> bool {
+    pub(crate) fn replaces_library_code(&self) -> bool {
         self.sources.iter().all(|source| source.is_absolute())
     }
 }
 
 /// Where a checker's reports go.
 #[derive(Clone, Copy)]
-pub enum Destination<'a> {
+pub(crate) enum Destination<'a> {
     /// Into `report.<pid>` in this folder.
     Folder(&'a Path),
     /// To the terminal, stopping the program so that a debugger can look at it.
     Debugger,
 }
 
-pub struct Launch {
+pub(crate) struct Launch {
     pub command: Command,
     /// Settings of the user's that were not applied.
     pub notes: Vec<String>,

@@ -56,7 +56,7 @@ pub(crate) static UNSUPPORTED: [Unsupported; 5] = [
 ];
 
 impl Unsupported {
-    pub fn reason(&self, host: &Host, compiler: &Compiler) -> Result<&'static str> {
+    pub(crate) fn reason(&self, host: &Host, compiler: &Compiler) -> Result<&'static str> {
         let flag = format!("-fsanitize={}", self.name);
         Ok(match self.if_accepted {
             Some(reason) if compiler.family != Family::Dmd && compiler.accepts(host, &flag)? => reason,

@@ -12,6 +12,7 @@ use crate::base::error::Error;
 use crate::base::exit::Exit;
 use crate::base::sync::lock;
 use crate::base::text::printable;
+use crate::stages::build::Progress;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
@@ -37,6 +38,16 @@ pub struct Terminal {
     bar: Mutex<Option<ProgressBar>>,
     may_animate: bool,
     failure: OnceLock<io::Error>,
+}
+
+impl Progress for Terminal {
+    fn begin(&self, activity: &str, steps: usize) {
+        Terminal::begin(self, activity, Some(steps));
+    }
+
+    fn step(&self) {
+        Terminal::step(self);
+    }
 }
 
 impl Terminal {

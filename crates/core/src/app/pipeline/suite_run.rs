@@ -50,7 +50,9 @@ impl Pipeline<'_> {
         let Self { host, settings, recorder, .. } = self;
         let subject = if suite.better_c { Subject::BetterC } else { Subject::Druntime };
         let setup = Setup { host, checker: settings.checker, checking: &settings.checking, subject };
-        let runtime = Runtime::prepare(&setup, compiler, suite.coverage)?;
+        let runtime = Runtime::prepare(&setup, compiler, suite.coverage)?
+            .with_checked_phobos(host, recorder.terminal)?;
+        recorder.terminal.begin(&format!("building {}", suite.package), None);
         runtime.instrumentation.unchecked.iter().for_each(|what| recorder.unchecked(what));
         Ok((setup, runtime))
     }
@@ -68,6 +70,7 @@ impl Pipeline<'_> {
             recorder.unchecked(&format!("accesses made by {what}"));
         }
         built.notes.iter().for_each(|note| recorder.note(note));
+        built.unchecked.iter().for_each(|what| recorder.unchecked(what));
         recorder.log(&built.log);
         let judge = self.judge(&self.suppressors.counting);
         Trial { pipeline: self, setup, compiler: &runtime.compiler, suite, built, proof, judge }

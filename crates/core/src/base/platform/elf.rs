@@ -10,6 +10,9 @@ use crate::base::error::{OnPath, Result};
 /// How the name of a shared library ends.
 pub(crate) const SHARED_LIBRARY: &str = ".so";
 
+/// The linker flag for the system's zlib, which works without its development package.
+pub(crate) const SYSTEM_ZLIB: &str = "-l:libz.so.1";
+
 /// The names of the sections through which a program calls into shared libraries start with this.
 pub(crate) const LINKAGE_TABLE: &str = ".plt";
 

@@ -12,7 +12,7 @@ use crate::base::error::Error;
 pub(crate) type Environment = BTreeMap<OsString, OsString>;
 
 #[derive(Clone, Debug)]
-pub struct Command {
+pub(crate) struct Command {
     pub program: PathBuf,
     /// What the program is told that it is called, if that is not its path.
     pub name: Option<PathBuf>,
@@ -23,40 +23,44 @@ pub struct Command {
 
 impl Command {
     /// A command with our own environment.
-    pub fn new(program: impl Into<PathBuf>) -> Self {
+    pub(crate) fn new(program: impl Into<PathBuf>) -> Self {
         let env = std::env::vars_os().collect();
         Self { program: program.into(), name: None, args: vec![], folder: None, env }
     }
 
-    pub fn named(self, name: PathBuf) -> Self {
+    pub(crate) fn named(self, name: PathBuf) -> Self {
         Self { name: Some(name), ..self }
     }
 
-    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+    pub(crate) fn arg(self, arg: impl AsRef<OsStr>) -> Self {
         self.args([arg])
     }
 
-    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+    pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
-    pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
+    pub(crate) fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
     }
 
-    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+    pub(crate) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.insert(name.into(), value.as_ref().to_owned());
         self
     }
 
-    pub fn without_env(mut self, name: &str) -> Self {
+    pub(crate) fn without_env(mut self, name: &str) -> Self {
         self.env.remove(OsStr::new(name));
         self
     }
 
     /// This command as the last arguments of another, such as `valgrind` or `gdb`.
-    pub fn under(self, program: PathBuf, options: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+    pub(crate) fn under(
+        self,
+        program: PathBuf,
+        options: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
         let args =
             options.into_iter().map(Into::into).chain([self.program.into()]).chain(self.args).collect();
         Self { program, name: None, args, ..self }
@@ -102,14 +106,14 @@ pub(crate) fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> S
     words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
-pub struct Output {
+pub(crate) struct Output {
     pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl Output {
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         format!("{}{}", self.stdout, self.stderr)
     }
 }

@@ -22,7 +22,7 @@ use crate::base::exit::Exit;
 use crate::base::platform::linux;
 use crate::base::sync::lock;
 
-pub struct Supervisor {
+pub(crate) struct Supervisor {
     state: Arc<Mutex<Supervision>>,
     /// Set from the moment at which a signal arrives until it has been dealt with.
     has_new_signal: Arc<AtomicBool>,
@@ -41,7 +41,7 @@ struct Supervision {
 }
 
 impl Supervisor {
-    pub fn start(scratch: &Path) -> Result<Self> {
+    pub(crate) fn start(scratch: &Path) -> Result<Self> {
         let failed = |cause| Error::unavailable(format!("cannot set up process supervision: {cause}"));
         let state = Arc::<Mutex<Supervision>>::default();
         let (stops, has_new_signal) = ([SIGINT, SIGTERM, SIGHUP, SIGQUIT], Arc::<AtomicBool>::default());
@@ -67,13 +67,13 @@ impl Supervisor {
     }
 
     /// The signal that asked us to stop, as an error.
-    pub fn check_stopped(&self) -> Result<()> {
+    pub(crate) fn check_stopped(&self) -> Result<()> {
         let stopped_by = lock(&self.state).stopped_by;
         stopped_by.map_or(Ok(()), |signal| Err(Error::new(Exit::Signal(signal), "interrupted")))
     }
 
     /// Runs `wait`, during which a signal ends this process at once. The guardian clears up.
-    pub fn while_blocked<T>(&self, wait: impl FnOnce() -> T) -> T {
+    pub(crate) fn while_blocked<T>(&self, wait: impl FnOnce() -> T) -> T {
         lock(&self.state).blocked = true;
         let result = wait();
         lock(&self.state).blocked = false;
@@ -81,17 +81,17 @@ impl Supervisor {
     }
 
     /// Has `targets` put back should this process be killed.
-    pub fn restore_if_killed<'a>(&self, targets: impl IntoIterator<Item = &'a Target>) {
+    pub(crate) fn restore_if_killed<'a>(&self, targets: impl IntoIterator<Item = &'a Target>) {
         targets.into_iter().for_each(|target| self.guardian.assign(&Duty::PutBack(target.clone())));
     }
 
     /// Marks a command so that its descendants are ended with us even if they leave its group.
-    pub fn marked(&self, command: Command) -> Command {
+    pub(crate) fn marked(&self, command: Command) -> Command {
         command.env(guardian::MARK, &self.mark)
     }
 
     /// Runs a tool to its end. Failure to start is an error; its exit status is not.
-    pub fn capture(&self, command: &Command) -> Result<Output> {
+    pub(crate) fn capture(&self, command: &Command) -> Result<Output> {
         let child = self.start_group(command, command.expression().stdout_capture().stderr_capture())?;
         let output = child.handle.wait().map_err(|cause| command.cannot_start(cause))?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
@@ -103,12 +103,12 @@ impl Supervisor {
     }
 
     /// Starts a process with empty input, and both of its outputs going to `output`.
-    pub fn spawn(&self, command: &Command, output: OwnedFd) -> Result<Child<'_>> {
+    pub(crate) fn spawn(&self, command: &Command, output: OwnedFd) -> Result<Child<'_>> {
         self.start_group(command, command.expression().stderr_to_stdout().stdout_file(output))
     }
 
     /// Starts a process that shares our terminal. With `spare_stdout`, what it prints goes to standard error.
-    pub fn spawn_in_foreground(&self, command: &Command, spare_stdout: bool) -> Result<Child<'_>> {
+    pub(crate) fn spawn_in_foreground(&self, command: &Command, spare_stdout: bool) -> Result<Child<'_>> {
         let expression =
             if spare_stdout { command.expression().stdout_to_stderr() } else { command.expression() };
         let child = self.start_child(command, expression, false)?;
@@ -117,7 +117,7 @@ impl Supervisor {
     }
 
     /// Takes charge of a process that leads its own group, though it need not be our child.
-    pub fn adopt(&self, pid: Pid) -> Result<Group<'_>> {
+    pub(crate) fn adopt(&self, pid: Pid) -> Result<Group<'_>> {
         let group = self.watch(pid, true)?;
         self.guardian.assign(&Duty::Kill(pid.as_raw_pid()));
         let mut state = lock(&self.state);
@@ -189,7 +189,7 @@ impl Supervision {
 }
 
 /// A running process and all that it started. Dropping it kills them.
-pub struct Group<'a> {
+pub(crate) struct Group<'a> {
     supervisor: &'a Supervisor,
     pid: Pid,
     exited: OwnedFd,
@@ -199,17 +199,17 @@ pub struct Group<'a> {
 }
 
 impl Group<'_> {
-    pub fn pid(&self) -> Pid {
+    pub(crate) fn pid(&self) -> Pid {
         self.pid
     }
 
     /// Readable once the first process has ended.
-    pub fn exited(&self) -> BorrowedFd<'_> {
+    pub(crate) fn exited(&self) -> BorrowedFd<'_> {
         self.exited.as_fd()
     }
 
     /// Signals the first process only.
-    pub fn signal(&self, signal: Signal) {
+    pub(crate) fn signal(&self, signal: Signal) {
         let _ = kill_process(self.pid, signal);
     }
 
@@ -231,11 +231,11 @@ impl Group<'_> {
     }
 
     /// Returns when the first process has ended.
-    pub fn wait(&self) {
+    pub(crate) fn wait(&self) {
         while poll(&mut [PollFd::new(&self.exited, PollFlags::IN)], None) == Err(rustix::io::Errno::INTR) {}
     }
 
-    pub fn kill(&self) {
+    pub(crate) fn kill(&self) {
         if self.leads {
             let _ = kill_process_group(self.pid, Signal::KILL);
         }
@@ -260,21 +260,21 @@ impl Drop for Group<'_> {
 }
 
 /// A group whose first process is our child.
-pub struct Child<'a> {
+pub(crate) struct Child<'a> {
     pub group: Group<'a>,
     handle: duct::Handle,
 }
 
 impl Child<'_> {
     /// Waits for the process, and kills what it left behind.
-    pub fn end(self) -> Option<ExitStatus> {
+    pub(crate) fn end(self) -> Option<ExitStatus> {
         let Self { group, handle } = self;
         drop(group); // before the wait, after which the id could be someone else's
         handle.wait().ok().map(|output| output.status)
     }
 
     /// Waits for the process, and spares what it left behind: a recipe's commands may start servers.
-    pub fn let_go(mut self) -> Option<ExitStatus> {
+    pub(crate) fn let_go(mut self) -> Option<ExitStatus> {
         self.group.ends_with_us = false;
         self.end()
     }

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::files::write_file;
 use crate::base::host::Host;
 use crate::base::process::Command;
-use crate::checker::{Definition, Destination, Instrumentation, Launch, Setup, planted, words};
+use crate::checker::{Definition, Destination, Instrumentation, Launch, Setup, phobos, planted, words};
 use crate::dlang::toolchain::{Compiler, Family};
 use crate::model::finding::Category;
 
@@ -48,6 +48,7 @@ fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
                 .push(format!("what follows a test's first finding: {} cannot --recover", compiler)),
         }
     }
+    added.phobos = phobos::checked(setup, &added.flags, &[]);
     Ok(added)
 }
 

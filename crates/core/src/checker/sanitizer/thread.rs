@@ -28,6 +28,7 @@ fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
         units: phobos::for_race_detectors(setup, compiler)?,
         ..super::instrument(setup, compiler, "thread")?
     };
+    added.phobos = phobos::checked(setup, &added.flags, phobos::SYNCHRONIZING);
     if compiler.family == Family::Gdc {
         // Otherwise GDC links Phobos's own, uninstrumented, copies of template instances.
         added.flags.push("-fall-instantiations".into());

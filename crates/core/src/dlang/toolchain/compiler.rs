@@ -14,7 +14,7 @@ use crate::base::host::Host;
 use crate::base::process::Command;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Family {
+pub(crate) enum Family {
     Ldc,
     Gdc,
     Dmd,
@@ -22,7 +22,7 @@ pub enum Family {
 
 impl Family {
     /// As recipes name it in `platform="..."`.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Ldc => "ldc",
             Self::Gdc => "gdc",
@@ -32,7 +32,7 @@ impl Family {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Compiler {
+pub(crate) struct Compiler {
     pub path: PathBuf,
     pub family: Family,
     /// Whose command line it takes: `ldmd2` is LDC with DMD's.
@@ -71,12 +71,12 @@ impl Compiler {
         Ok(Self { path, family, dialect, version, identity: Key::of((files, banner)) })
     }
 
-    pub fn command(&self) -> Command {
+    pub(crate) fn command(&self) -> Command {
         Command::new(&self.path).without_env("DFLAGS")
     }
 
     /// Picks the spelling for this compiler's family.
-    pub fn choose<T>(&self, ldc: T, gdc: T, dmd: T) -> T {
+    pub(crate) fn choose<T>(&self, ldc: T, gdc: T, dmd: T) -> T {
         match self.family {
             Family::Ldc => ldc,
             Family::Gdc => gdc,
@@ -84,17 +84,17 @@ impl Compiler {
         }
     }
 
-    pub fn version_flag(&self, identifier: &str) -> String {
+    pub(crate) fn version_flag(&self, identifier: &str) -> String {
         format!("{}={identifier}", self.choose("-d-version", "-fversion", "-version"))
     }
 
     /// Passes `flag` on to the linker.
-    pub fn linker_flag(&self, flag: &str) -> String {
+    pub(crate) fn linker_flag(&self, flag: &str) -> String {
         format!("{}{flag}", self.choose("-L", "-Wl,", "-L"))
     }
 
     /// Like `linker_flag`, for a flag that holds a path, in which `-Wl` would take a comma for a separator.
-    pub fn linker_argument(&self, flag: &str) -> Vec<String> {
+    pub(crate) fn linker_argument(&self, flag: &str) -> Vec<String> {
         match self.family {
             Family::Gdc => vec!["-Xlinker".into(), flag.into()],
             _ => vec![self.linker_flag(flag)],
@@ -102,7 +102,7 @@ impl Compiler {
     }
 
     /// Has the compiler write the names of the files that it reads into `list`.
-    pub fn dependency_flags(&self, list: &Path) -> Vec<String> {
+    pub(crate) fn dependency_flags(&self, list: &Path) -> Vec<String> {
         match self.family {
             Family::Gdc => ["-MD", "-MP", "-MF", &list.to_string_lossy()].map(Into::into).into(),
             _ => vec![format!("-makedeps={}", list.display())],
@@ -110,7 +110,7 @@ impl Compiler {
     }
 
     /// Fails for a C library other than glibc, on whose internals our runtime and the checkers rely.
-    pub fn check_c_library(&self, host: &Host) -> Result<()> {
+    pub(crate) fn check_c_library(&self, host: &Host) -> Result<()> {
         let source = "version (CRuntime_Musl) pragma(msg, `C library: musl`);";
         let is_musl = host.cache.remember(Key::of(("musl", self.identity)), || {
             Ok(self.analyse(host, source, "-g")?.is_some_and(|said| said.contains("C library: musl")))
@@ -122,19 +122,19 @@ impl Compiler {
         Ok(())
     }
 
-    pub fn output_flag(&self, path: &Path) -> String {
+    pub(crate) fn output_flag(&self, path: &Path) -> String {
         format!("{}{}", self.choose("-of=", "-o", "-of="), path.display())
     }
 
     /// Whether an empty module compiles with `flag`.
-    pub fn accepts(&self, host: &Host, flag: &str) -> Result<bool> {
+    pub(crate) fn accepts(&self, host: &Host, flag: &str) -> Result<bool> {
         host.cache.remember(Key::of(("accepts", self.identity, flag)), || {
             Ok(self.analyse(host, "", flag)?.is_some())
         })
     }
 
     /// The source file of a druntime or Phobos module, such as `std.parallelism`.
-    pub fn source_of(&self, host: &Host, module: &str) -> Result<Option<PathBuf>> {
+    pub(crate) fn source_of(&self, host: &Host, module: &str) -> Result<Option<PathBuf>> {
         host.cache.remember(Key::of(("source", self.identity, module)), || {
             let log = self.analyse(host, &format!("import {module};"), "-v")?.unwrap_or_default();
             let path_in = |line: &str| {

@@ -59,6 +59,14 @@ impl Arguments {
         !self.has(&["c", "lib", "shared", "o-", "fsyntax-only"])
     }
 
+    /// Takes out the file called `name` that is passed on to the linker, and returns whether there was one.
+    pub(super) fn remove_linker_input(&mut self, name: &str) -> bool {
+        let Some(at) = self.0.iter().position(|word| word.ends_with(name)) else { return false };
+        let start = if self.0[..at].last().is_some_and(|word| word == "-Xlinker") { at - 1 } else { at };
+        self.0.drain(start..=at);
+        true
+    }
+
     /// Whether the linker runs, for an executable or a shared library.
     pub(super) fn links(&self) -> bool {
         self.links_an_executable() || self.has(&["shared"]) && !self.has(&["c"])

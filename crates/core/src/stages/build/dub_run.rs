@@ -34,6 +34,8 @@ pub(crate) struct Built<'a> {
     pub log: String,
     /// Flags of the user's that were not applied.
     pub notes: Vec<String>,
+    /// What the links had to take without instrumentation.
+    pub unchecked: BTreeSet<String>,
     pub inputs: BuildInputs,
     /// The recipe's flags that take checks away.
     pub weakening_flags: BTreeSet<String>,
@@ -106,8 +108,19 @@ pub(crate) fn build<'a>(
     let notes = if dropped.is_empty() { vec![] } else { vec![note] };
     let manifests = wrapper.manifests()?;
     let inputs = BuildInputs::of(&manifests);
+    let unchecked = manifests.iter().flat_map(|manifest| manifest.unchecked.clone()).collect();
     let weakening_flags = manifests.into_iter().flat_map(|manifest| manifest.weakening_flags).collect();
-    Ok(Built { program, log: log.text(), notes, inputs, weakening_flags, dub, channel, _backup: backup })
+    Ok(Built {
+        program,
+        log: log.text(),
+        notes,
+        unchecked,
+        inputs,
+        weakening_flags,
+        dub,
+        channel,
+        _backup: backup,
+    })
 }
 
 impl Built<'_> {

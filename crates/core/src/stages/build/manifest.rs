@@ -27,6 +27,8 @@ pub(crate) struct Manifest {
     pub outputs: Vec<Stamp>,
     /// The user's flags that take checks away.
     pub weakening_flags: Vec<String>,
+    /// What a link had to take without instrumentation.
+    pub unchecked: Vec<String>,
 }
 
 impl Manifest {

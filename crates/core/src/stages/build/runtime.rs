@@ -34,7 +34,7 @@ impl Runtime {
         compiler.check_c_library(setup.host)?;
         let instrumentation = setup.instrument(compiler)?;
         let error = match Self::compile(setup, compiler, coverage, instrumentation.clone()) {
-            Err(error) if instrumentation.has_hooks && blames_our_source(&error) => error,
+            Err(error) if instrumentation.has_hooks && blames_the_source(&error) => error,
             result => return result,
         };
         // The hooks rest on private parts of druntime, which this compiler's has changed.
@@ -46,8 +46,13 @@ impl Runtime {
         }
         let cause = error.detail.iter().flat_map(|text| text.lines()).next().unwrap_or(&error.message);
         tracing::warn!("building without hooks, as {message}: {cause}");
-        let mut bare =
-            Instrumentation { has_hooks: false, units: vec![], link_flags: vec![], ..instrumentation };
+        let mut bare = Instrumentation {
+            has_hooks: false,
+            units: vec![],
+            phobos: None,
+            link_flags: vec![],
+            ..instrumentation
+        };
         bare.unchecked.push(format!(
             "GC memory, fibers, leaks per test and threads that collect, where reports may also be false: \
              {message} ({cause})"
@@ -98,8 +103,8 @@ impl Runtime {
     }
 }
 
-/// Whether the compiler found fault with our source. A full disk is no reason to check less.
-fn blames_our_source(error: &Error) -> bool {
+/// Whether the compiler found fault with the source. A full disk is no reason to check less.
+pub(super) fn blames_the_source(error: &Error) -> bool {
     let is_located = |line: &str| {
         let mut places = [".d(", ".di(", ".d:", ".di:"].into_iter().filter_map(|mark| line.split_once(mark));
         places.any(|(_, rest)| rest.starts_with(|c: char| c.is_ascii_digit()))
@@ -115,7 +120,7 @@ fn object(host: &Host, compiler: &Compiler, unit: &Unit) -> Result<(Key, PathBuf
     let foreign_versions: Vec<_> = foreign.iter().map(Stamp::of).collect();
     let key = Key::of((
         compiler.identity,
-        druntime_version(host, compiler)?,
+        library_version(host, compiler)?,
         unit,
         flags,
         &contents,
@@ -127,7 +132,7 @@ fn object(host: &Host, compiler: &Compiler, unit: &Unit) -> Result<(Key, PathBuf
         contents.iter().try_for_each(|(name, text)| write_file(&folder.join(name), text))?;
         let compile = |arguments: Vec<String>| {
             let command = compiler.command().in_folder(&folder).args(flags).args(&unit.flags).args(arguments);
-            tool(host, &command, || format!("{compiler} cannot compile the dub-sanitize runtime"))
+            run_tool(host, &command, || format!("{compiler} cannot compile the dub-sanitize runtime"))
                 .map_err(|error| error.with_help("use LDC 1.30, GDC 12, DMD 2.100 or later"))
         };
         let mut arguments: Vec<String> = unit.sources.iter().map(|path| path.display().to_string()).collect();
@@ -163,8 +168,8 @@ fn without_progress_lines(error: Error) -> Error {
     error.with_detail(detail)
 }
 
-/// Our runtime bakes in the layout of druntime's private types, so it is compiled again if their source changes.
-fn druntime_version(host: &Host, compiler: &Compiler) -> Result<Key> {
+/// Changes with the source of druntime and Phobos. Our runtime bakes in the layout of their private types.
+pub(super) fn library_version(host: &Host, compiler: &Compiler) -> Result<Key> {
     host.cache.remember_while(Key::of(("druntime", compiler.identity)), || {
         let mut stamps = vec![];
         for module in ["core.memory", "std.parallelism"] {
@@ -182,7 +187,7 @@ fn druntime_version(host: &Host, compiler: &Compiler) -> Result<Key> {
 fn archive(host: &Host, object: &Path, key: Key) -> Result<PathBuf> {
     let path = object.with_extension("a");
     let make = || {
-        tool(host, &Command::new("ar").arg("rcs").arg(&path).arg(object), || {
+        run_tool(host, &Command::new("ar").arg("rcs").arg(&path).arg(object), || {
             format!("ar cannot write {}", path.display())
         })
         .map(drop)
@@ -190,7 +195,7 @@ fn archive(host: &Host, object: &Path, key: Key) -> Result<PathBuf> {
     host.cache.provide(Key::of(("archive", key)), &path, make).map(|()| path)
 }
 
-fn tool(host: &Host, command: &Command, failure: impl FnOnce() -> String) -> Result<String> {
+pub(super) fn run_tool(host: &Host, command: &Command, failure: impl FnOnce() -> String) -> Result<String> {
     let output = host.supervisor.capture(command)?;
     if output.status.success() {
         Ok(output.text())
@@ -222,7 +227,7 @@ mod tests {
     #[test]
     fn only_an_error_in_our_source_means_that_the_hooks_do_not_fit() {
         let said =
-            |output: &str| blames_our_source(&Error::unavailable("cannot compile").with_detail(output));
+            |output: &str| blames_the_source(&Error::unavailable("cannot compile").with_detail(output));
         assert!(said("dubsan/leak.d(3): Error: undefined identifier `x`"));
         assert!(said("dubsan/leak.d:3:1: error: undefined identifier 'x'"));
         assert!(!said("Error: cannot write object file 'runtime.o': No space left on device"));

@@ -3,6 +3,7 @@
 //! dub judges a build by the modification times of the files that it lists. We run it with `--force`, so that
 //! every call reaches us, and decide by the content of what the compiler and the linker say that they read.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,8 +13,8 @@ use std::{env, fs, io};
 use super::arguments::Arguments;
 use super::codegen_units::CodegenUnits;
 use super::compiler_wrapper::Plan;
-use super::depfile;
 use super::manifest::{Manifest, importable_files, is_module};
+use super::{depfile, phobos};
 use crate::base::cache::{Key, Stamp};
 use crate::base::error::{OnPath, Result};
 use crate::base::files::write_file;
@@ -39,6 +40,7 @@ pub(super) struct Step<'a> {
     output: PathBuf,
     /// Holds this step's temporary files.
     scratch: PathBuf,
+    unchecked: RefCell<Vec<String>>,
 }
 
 /// How a compile is to generate its code.
@@ -54,7 +56,7 @@ impl<'a> Step<'a> {
         let output = absolute(arguments.output(plan.compiler.dialect).unwrap_or("a.out"));
         let scratch = scratch_for(plan, &output);
         write_file(&scratch.join("given"), given.encode(plan.compiler.dialect))?;
-        Ok(Self { plan, given, arguments, output, scratch })
+        Ok(Self { plan, given, arguments, output, scratch, unchecked: RefCell::default() })
     }
 
     /// Returns whether the output is now up to date. If it is not, the compiler has said why.
@@ -103,6 +105,7 @@ impl<'a> Step<'a> {
             importable: Key::of(importable),
             outputs: written.into_iter().map(Stamp::of_output).collect(),
             weakening_flags: self.plan.weakening_flags(&self.given),
+            unchecked: self.unchecked.take(),
         };
         self.record(&manifest).map(|()| true)
     }
@@ -161,6 +164,17 @@ impl<'a> Step<'a> {
         }
         if !linked.status.success() && self.recompile_whole()? {
             linked = self.invoke(&arguments)?;
+        }
+        // A package that has a `std` module of its own may clash with ours.
+        if !linked.status.success() && arguments.remove_linker_input(phobos::ARCHIVE) {
+            tracing::warn!(
+                "linking again with the stock Phobos:\n{}",
+                String::from_utf8_lossy(&linked.stdout)
+            );
+            linked = self.invoke(&arguments)?;
+            self.unchecked
+                .borrow_mut()
+                .push("accesses inside Phobos, whose checked build does not link here".into());
         }
         Ok(relay(linked))
     }

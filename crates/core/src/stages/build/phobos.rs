@@ -1,0 +1,188 @@
+//! Builds Phobos again from the toolchain's own source, with a sanitizer's checks, as an archive that is linked
+//! ahead of the stock library.
+//!
+//! The archive holds every module. If it lacked one template instance, the linker would take that from a stock
+//! module, whose other symbols then clash with ours.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use walkdir::WalkDir;
+
+use super::runtime::{Runtime, blames_the_source, library_version, run_tool};
+use crate::base::cache::Key;
+use crate::base::error::{Error, OnPath, Result};
+use crate::base::files::write_file;
+use crate::base::host::Host;
+use crate::base::platform::elf;
+use crate::base::process::Command;
+use crate::base::sync::{cores, lock, side_by_side};
+use crate::checker::{CheckedPhobos, Unit};
+use crate::dlang::toolchain::{Compiler, Family};
+
+/// The name under which the archive is linked, by which the compiler wrapper knows it.
+pub(super) const ARCHIVE: &str = "libphobos-checked.a";
+
+/// The parts whose loops would be many times slower without optimisation. Optimising everything would take four
+/// times as long to build.
+const HOT: &[&str] = &["bigint.d", "digest", "internal/digest", "internal/math"];
+
+/// How many compiler calls share the other modules. It is fixed, so that the archive is the same on every machine.
+const SHARES: usize = 6;
+
+/// Is told how a long job gets on.
+pub(crate) trait Progress: Sync {
+    fn begin(&self, activity: &str, steps: usize);
+    fn step(&self);
+}
+
+impl Runtime {
+    /// Adds the checked Phobos to the link, if this checker has one.
+    pub(crate) fn with_checked_phobos(mut self, host: &Host, progress: &dyn Progress) -> Result<Self> {
+        let Some(wanted) = self.instrumentation.phobos.clone() else { return Ok(self) };
+        let compiler = &self.compiler;
+        let Some(folder) =
+            compiler.source_of(host, "std.stdio")?.and_then(|file| Some(file.parent()?.to_owned()))
+        else {
+            return Ok(self.leaving_phobos_unchecked("this compiler ships without its source"));
+        };
+        let replaced = &self.instrumentation.units;
+        let key =
+            Key::of(("phobos", compiler.identity, library_version(host, compiler)?, &wanted, replaced, HOT));
+        let scratch = host.new_folder("phobos")?;
+        let make = |archive: &Path| {
+            let units = plan(compiler, &folder, &wanted, replaced);
+            progress.begin("building Phobos with checks, once for this compiler", units.len());
+            build(host, compiler, &units, &scratch, archive, progress)
+        };
+        // Another run may be building it at this moment.
+        let _turn = host.supervisor.while_blocked(|| host.cache.take_turn(key));
+        let stored = match host.cache.large_file(key, &scratch.join("built.a"), make) {
+            Err(error) if blames_the_source(&error) => {
+                tracing::warn!("going on with the stock Phobos: {}", error.detail.unwrap_or(error.message));
+                return Ok(self.leaving_phobos_unchecked("its source does not compile"));
+            }
+            stored => stored?,
+        };
+        let archive = scratch.join(ARCHIVE);
+        std::os::unix::fs::symlink(stored, &archive).on("create", &archive)?;
+        let trial = || flags_that_link(host, compiler, &wanted, &archive);
+        let Ok(further) = host.cache.remember(Key::of(("phobos links", key)), trial) else {
+            host.supervisor.check_stopped()?;
+            return Ok(self.leaving_phobos_unchecked("its checked build does not link"));
+        };
+        self.instrumentation.link_flags.extend(link_flags(compiler, &archive, &further));
+        self.key = Key::of((self.key, key));
+        Ok(self)
+    }
+
+    fn leaving_phobos_unchecked(mut self, why: &str) -> Self {
+        self.instrumentation.unchecked.push(format!("accesses inside Phobos: {why}"));
+        self
+    }
+}
+
+/// The archive goes after the user's own libraries, which may need it too. `--as-needed` then drops a shared stock
+/// Phobos, of which nothing is used.
+fn link_flags(compiler: &Compiler, archive: &Path, further: &[String]) -> Vec<String> {
+    let words = [&*archive.to_string_lossy(), "--as-needed"].map(String::from);
+    words.iter().chain(further).flat_map(|word| compiler.linker_argument(word)).collect()
+}
+
+/// The further linker flags with which a program links against `archive`. A distribution's shared Phobos
+/// depends on the system's zlib, which the compiler does not name to the linker.
+fn flags_that_link(
+    host: &Host,
+    compiler: &Compiler,
+    wanted: &CheckedPhobos,
+    archive: &Path,
+) -> Result<Vec<String>> {
+    let folder = host.new_folder("probe")?;
+    write_file(&folder.join("probe.d"), "import std.zlib : compress; void main() { compress(`a`); }")?;
+    for further in [vec![], vec![elf::SYSTEM_ZLIB.to_owned()]] {
+        let link = compiler.command().in_folder(&folder).args(&wanted.flags).arg("probe.d");
+        let output = host.supervisor.capture(&link.args(link_flags(compiler, archive, &further)))?;
+        if output.status.success() {
+            return Ok(further);
+        }
+        tracing::warn!("the checked Phobos does not link with {further:?}: {}", output.text());
+    }
+    Err(Error::unavailable("the checked Phobos does not link"))
+}
+
+/// The compiler calls that make the archive. The linker takes a template instance from the first member that has
+/// it, so those without checks come last.
+fn plan(compiler: &Compiler, folder: &Path, wanted: &CheckedPhobos, replaced: &[Unit]) -> Vec<Unit> {
+    let is_replaced = |file: &PathBuf| {
+        replaced.iter().flat_map(|unit| &unit.sources).any(|source| source.file_name() == file.file_name())
+    };
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    let mut files: Vec<_> = entries
+        .map(walkdir::DirEntry::into_path)
+        .filter(|file| file.extension().is_some_and(|ending| ending == "d") && !is_replaced(file))
+        .collect();
+    let mut take = |parts: &[&str]| -> Vec<_> {
+        files.extract_if(.., |file| parts.iter().any(|part| file.starts_with(folder.join(part)))).collect()
+    };
+    take(&["windows"]);
+    let unit = |sources: Vec<PathBuf>, level: &str, checks: &[String]| {
+        let flags = stock_flags(compiler.family).iter().chain([&level]).map(|&flag| flag.to_owned());
+        Unit { sources, flags: flags.chain(checks.iter().cloned()).collect() }
+    };
+    // Each is an object of its own, since the runtime hooks the calls between them.
+    let unchecked: Vec<_> =
+        wanted.unchecked_parts.iter().map(|part| unit(take(&[part]), "-O2", &[])).collect();
+    let hot = unit(take(HOT), "-O1", &wanted.flags);
+    let shares = files.chunks(files.len().div_ceil(SHARES).max(1));
+    let shares = shares.map(|share| unit(share.to_vec(), "-O0", &wanted.flags));
+    let all = [hot].into_iter().chain(shares).chain(unchecked).chain(replaced.iter().cloned());
+    all.filter(|unit| !unit.sources.is_empty()).collect()
+}
+
+/// The flags that give Phobos the names and the behaviour of the stock build: `D_FLAGS` in LDC's
+/// `runtime/CMakeLists.txt`, and their like for GDC.
+fn stock_flags(family: Family) -> &'static [&'static str] {
+    #[rustfmt::skip]
+    let flags: &[&str] = match family {
+        Family::Gdc => &[
+            "-frelease", "-fpreview=dip1000", "-fpreview=dtorfields", "-fpreview=fieldwise",
+            "-g1", "-w", "-fPIE", "-ffunction-sections", "-fdata-sections",
+        ],
+        Family::Ldc | Family::Dmd => &[
+            "-release", "-preview=dip1000", "-preview=dtorfields", "-preview=fieldwise",
+            "-gline-tables-only", "-d", "--disable-verify",
+        ],
+    };
+    flags
+}
+
+fn build(
+    host: &Host,
+    compiler: &Compiler,
+    units: &[Unit],
+    scratch: &Path,
+    archive: &Path,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let compile = |number: usize, unit: &Unit| {
+        let folder = scratch.join(format!("objects-{number:02}"));
+        std::fs::create_dir(&folder).on("create", &folder)?;
+        // LDC writes an object for each module. GDC can do so only in a call for each, which takes far longer.
+        let output = compiler.choose(&["-oq"][..], &["-o", "all.o"], &[]);
+        let command = compiler.command().in_folder(&folder).arg("-c").args(output);
+        let failure = || format!("{compiler} cannot compile its own Phobos");
+        run_tool(host, &command.args(&unit.flags).args(&unit.sources), failure)?;
+        progress.step();
+        Ok(())
+    };
+    let waiting = Mutex::new(units.iter().enumerate());
+    let next = || lock(&waiting).next();
+    let work = |_| std::iter::from_fn(next).try_for_each(|(number, unit)| compile(number, unit));
+    side_by_side(0..cores(), work).into_iter().collect::<Result<()>>()?;
+
+    let written = WalkDir::new(scratch).min_depth(2).sort_by_file_name().into_iter().flatten();
+    let objects = written.map(walkdir::DirEntry::into_path);
+    // `q` keeps members whose names are the same.
+    let pack = Command::new("ar").arg("qcs").arg(archive).args(objects);
+    run_tool(host, &pack, || format!("ar cannot write {}", archive.display())).map(drop)
+}
