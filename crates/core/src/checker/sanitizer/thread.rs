@@ -28,10 +28,7 @@ fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
         units: phobos::for_race_detectors(setup, compiler)?,
         ..super::instrument(setup, compiler, "thread")?
     };
-    added.phobos = phobos::checked(setup, &added.flags, phobos::SYNCHRONIZING);
     if compiler.family == Family::Gdc {
-        // Otherwise GDC links Phobos's own, uninstrumented, copies of template instances.
-        added.flags.push("-fall-instantiations".into());
         // It warns that TSan ignores fences, and dub makes warnings errors. Our runtime follows them.
         added.flags.push("-Wno-tsan".into());
         // It reaches them through a `const` pointer, and GCC takes what is `const` for safe.
@@ -39,6 +36,7 @@ fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
             .unchecked
             .push("races on variables that a delegate captures, which GDC does not instrument".into());
     }
+    added.phobos = phobos::checked(setup, &added.flags, phobos::SYNCHRONIZING);
     Ok(added)
 }
 
