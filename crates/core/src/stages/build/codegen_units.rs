@@ -2,23 +2,49 @@
 //!
 //! LDC generates code on one core, and that is most of a build. Compiling modules in separate calls would
 //! lose the tests in templates, so one call still sees every module, but stops at bitcode. Further calls turn
-//! the bitcode into objects as it appears, and those are cached by its content.
+//! the bitcode into objects as it appears, and those are cached by its content. AddressSanitizer's pass is a third of
+//! the first call, which every edit repeats, so it is left to the further ones.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, mpsc};
 use std::{fs, io};
 
+use object::{Object, ObjectSymbol};
+
 use super::arguments::Arguments;
 use crate::base::cache::{Cache, Key};
-use crate::base::error::OnPath;
+use crate::base::error::{Error, OnPath};
+use crate::base::files::{map_file, write_file};
 use crate::base::sync::{cores, lock, side_by_side};
 use crate::dlang::source::Source;
 use crate::dlang::toolchain::{Compiler, Family};
 
-/// Starting the compiler costs about as much as 100 kB of bitcode, so small modules share a unit.
+/// Starting the compiler costs about as much as 100 kB of bitcode, so modules smaller than this share a unit.
 const UNIT_BYTES: usize = 512 * 1024;
+
+/// One in so many of those ends its unit. A hash of its name decides, so that no module's growth moves another.
+const MODULES_IN_A_UNIT: u64 = 8;
+
+/// With these, the compiler marks the functions that AddressSanitizer is to check, and its pass leaves them alone.
+const IDLE_ADDRESS_PASS: [&str; 6] = [
+    "--asan-instrument-reads=0",
+    "--asan-instrument-writes=0",
+    "--asan-instrument-atomics=0",
+    "--asan-instrument-byval=0",
+    "--asan-stack=0",
+    "--asan-globals=0",
+];
+
+/// Merged into one unit, the constructors of several modules would fall out of their shared section group.
+const UNGROUPED_CONSTRUCTORS: &str = "--asan-with-comdat=false";
+
+/// A module with each kind of thing that the pass instruments.
+const SAMPLE: &str = "__gshared int[4] table;
+void use(int*);
+int sample(int* p, size_t n) { int[3] local; use(local.ptr); *p = table.ptr[n]; return local.ptr[n]; }
+";
 
 /// How flags start whose whole effect is in the bitcode.
 #[rustfmt::skip]
@@ -43,7 +69,9 @@ pub(super) struct CodegenUnits<'a> {
     folder: PathBuf,
     /// Holds the objects, which a later link may need.
     objects_folder: PathBuf,
-    back_end_flags: Vec<&'a String>,
+    back_end_flags: Vec<&'a str>,
+    /// Whether AddressSanitizer's pass runs with the code generator.
+    defers_pass: bool,
 }
 
 /// Consecutive modules, and a hash of each one's bitcode.
@@ -52,7 +80,6 @@ struct CodegenUnit {
     number: usize,
     files: Vec<PathBuf>,
     contents: Vec<Key>,
-    bytes: usize,
 }
 
 impl<'a> CodegenUnits<'a> {
@@ -73,7 +100,9 @@ impl<'a> CodegenUnits<'a> {
             Some(_) => is_among(FRONT_END_FLAGS, word) || is_among(BACK_END_FLAGS, word),
             None => word.ends_with(".d"),
         };
-        let back_end_flags = arguments.0.iter().filter(|word| is_among(BACK_END_FLAGS, word)).collect();
+        let flags_among = |prefixes: &[&str]| -> Vec<&str> {
+            arguments.0.iter().map(String::as_str).filter(|word| is_among(prefixes, word)).collect()
+        };
         if compiler.dialect != Family::Ldc || !arguments.has(&["c"]) {
             return None;
         }
@@ -81,7 +110,19 @@ impl<'a> CodegenUnits<'a> {
             tracing::info!("compiling as one object, as the effect of {word} on code generation is unknown");
             return None;
         }
-        Some(Self { compiler, cache, folder, objects_folder, back_end_flags })
+        let mut back_end_flags = flags_among(BACK_END_FLAGS);
+        let mut for_the_pass = flags_among(&["fsanitize"]);
+        for_the_pass.retain(|word| !is_among(&["fsanitize-blacklist"], word));
+        // Any other sanitizer's pass would run twice.
+        let defers_pass = for_the_pass.contains(&"-fsanitize=address")
+            && for_the_pass.iter().all(|word| {
+                is_among(&["fsanitize=address", "fsanitize-recover", "fsanitize-address-"], word)
+            })
+            && can_defer_pass(compiler, cache, &folder);
+        if defers_pass {
+            back_end_flags.extend(for_the_pass.into_iter().chain([UNGROUPED_CONSTRUCTORS]));
+        }
+        Some(Self { compiler, cache, folder, objects_folder, back_end_flags, defers_pass })
     }
 
     /// Returns the objects in link order, or `None` if the source has errors, which the compiler has printed.
@@ -114,8 +155,10 @@ impl<'a> CodegenUnits<'a> {
             "-v".into(),
             format!("-od={}", self.folder.display()),
         ]);
-        // Merged into one unit, the constructors of several modules would fall out of their shared section group.
-        words.push("--asan-with-comdat=false".into());
+        words.push(UNGROUPED_CONSTRUCTORS.into());
+        if self.defers_pass {
+            words.extend(IDLE_ADDRESS_PASS.map(String::from));
+        }
         let file = self.folder.join("arguments");
         fs::write(&file, Arguments(words).encode(Family::Ldc))?;
         let front_end = duct::cmd!(&self.compiler.path, format!("@{}", file.display()))
@@ -131,16 +174,12 @@ impl<'a> CodegenUnits<'a> {
             let Some(module) = line.strip_prefix(b"code ") else { continue };
             let next = self.folder.join(format!("{}.bc", names.take(String::from_utf8_lossy(module).trim())));
             if let Some(finished) = current.replace(next) {
-                unit.add(finished)?;
-            }
-            if unit.bytes >= UNIT_BYTES {
-                let next = CodegenUnit { number: unit.number + 1, ..CodegenUnit::default() };
-                ready(std::mem::replace(&mut unit, next));
+                unit.add(finished, &ready)?;
             }
         }
         let output = front_end.try_wait()?.ok_or(io::ErrorKind::WouldBlock)?;
         match current {
-            Some(last) if output.status.success() => unit.add(last).map(|()| ready(unit))?,
+            Some(last) if output.status.success() => unit.add(last, &ready).map(|()| unit.close(&ready))?,
             // Errors in the source would be the same in one unit. Any other failure may not be.
             None if output.status.code() == Some(1) => {}
             _ => return Err(io::Error::other("the compiler failed while writing bitcode")),
@@ -194,11 +233,82 @@ impl ModuleNames {
 }
 
 impl CodegenUnit {
-    fn add(&mut self, file: PathBuf) -> io::Result<()> {
+    /// Takes in the next module, and hands each unit that this completes to `ready`.
+    fn add(&mut self, file: PathBuf, ready: &impl Fn(Self)) -> io::Result<()> {
         let bitcode = fs::read(&file)?;
-        self.bytes += bitcode.len();
+        let stands_alone = bitcode.len() >= UNIT_BYTES;
+        if stands_alone {
+            self.close(ready);
+        }
+        let name = file.file_name().unwrap_or_default().as_encoded_bytes();
+        let is_last = stands_alone || xxhash_rust::xxh3::xxh3_64(name).is_multiple_of(MODULES_IN_A_UNIT);
         self.contents.push(Key::of(bitcode));
         self.files.push(file);
+        if is_last {
+            self.close(ready);
+        }
         Ok(())
+    }
+
+    fn close(&mut self, ready: &impl Fn(Self)) {
+        if !self.files.is_empty() {
+            ready(std::mem::replace(self, Self { number: self.number + 1, ..Self::default() }));
+        }
+    }
+}
+
+/// Whether bitcode that has been through the idle pass gets every check from a later one. LLVM does not promise that,
+/// and code without its checks would pass every test, so each compiler must show it on a sample.
+fn can_defer_pass(compiler: &Compiler, cache: &Cache, scratch: &Path) -> bool {
+    let folder = scratch.join("sample");
+    let compile = |words: &[&str], output: &str| {
+        let usual = ["-c", "-betterC", "-fsanitize=address", UNGROUPED_CONSTRUCTORS, "-of", output];
+        let command = duct::cmd(&compiler.path, usual.iter().chain(words)).dir(&folder);
+        command.stdout_null().stderr_null().run().on("start", &compiler.path)
+    };
+    let calls = |words: &[&str]| {
+        let data = compile(words, "sample.o").and_then(|_| map_file(&folder.join("sample.o")))?;
+        let object = object::File::parse(&*data).map_err(io::Error::other).on("read", &folder)?;
+        let names =
+            object.symbols().filter(ObjectSymbol::is_undefined).filter_map(|symbol| symbol.name().ok());
+        Ok::<_, Error>(
+            names.filter(|name| name.starts_with("__asan_")).map(str::to_owned).collect::<BTreeSet<_>>(),
+        )
+    };
+    let answer = cache.remember(Key::of_this_build(("deferred pass", compiler.identity)), || {
+        write_file(&folder.join("sample.d"), SAMPLE)?;
+        write_file(&folder.join(HOST_MODULE), "")?;
+        compile(&[&["--output-bc", "sample.d"], &IDLE_ADDRESS_PASS[..]].concat(), "idle.bc")?;
+        Ok(calls(&[HOST_MODULE, "idle.bc"])? == calls(&["sample.d"])?)
+    });
+    if answer != Ok(true) {
+        tracing::info!("instrumenting in the first call, as {compiler} cannot do it later: {answer:?}");
+    }
+    answer == Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_that_grows_moves_no_other_into_another_unit() {
+        let folder = tempfile::tempdir().unwrap();
+        let cut = |size_of_one: usize| {
+            let (units, mut unit) = (Mutex::new(BTreeSet::new()), CodegenUnit::default());
+            let ready = |unit: CodegenUnit| lock(&units).extend([unit.files]);
+            for number in 0..60 {
+                let file = folder.path().join(format!("m{number}.bc"));
+                fs::write(&file, vec![0; if number == 5 { size_of_one } else { 9000 }]).unwrap();
+                unit.add(file, &ready).unwrap();
+            }
+            unit.close(&ready);
+            units.into_inner().unwrap()
+        };
+        let before = cut(10);
+        assert!(before.len() > 3 && before.iter().map(Vec::len).sum::<usize>() == 60);
+        assert_eq!(cut(UNIT_BYTES - 1), before);
+        // Large enough to stand alone, it only splits the unit that it was in.
+        assert_eq!(before.difference(&cut(UNIT_BYTES)).count(), 1);
     }
 }
