@@ -11,6 +11,7 @@ pub(crate) fn without_foreign_deprecations(log: &str, root: &Path) -> String {
             Some((file, text)) if is_deprecation(text) => !is_inside(root, file),
             // The compiler indents the lines that add to a message.
             Some((_, text)) => is_hiding && (text.starts_with("  ") || text.starts_with(" note:")),
+            None if line.contains(" deprecation warnings omitted") => is_hiding,
             None => is_hiding && lines[index..].iter().take(2).any(|line| points_at_source(line)),
         };
         if !is_hiding {
@@ -57,7 +58,8 @@ mod tests {
         write_file(&root.join("../dep.d"), "").unwrap();
         let foreign = "../dep.d(3,1): Deprecation: `old` is deprecated\n    old();\n    ^\n\
                        own.d(9):        instantiated from here: `f!int`\n\
-                       ../dep.d:3:1: warning: function is deprecated [-Wdeprecated]\n    3 | old();\n      | ^~~\n";
+                       ../dep.d:3:1: warning: function is deprecated [-Wdeprecated]\n    3 | old();\n      | ^~~\n\
+                       22 deprecation warnings omitted, use `-verrors=0` to show all\n";
         let own = "generated: 3 files\nown.d(2): Deprecation: `old` is deprecated\n../dep.d(4): Warning: unreachable\n";
         assert_eq!(without_foreign_deprecations(&format!("{foreign}{own}{foreign}"), &root), own);
     }
