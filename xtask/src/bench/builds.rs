@@ -12,7 +12,7 @@ use super::lab::{Cost, Lab, Target};
 use crate::copy_folder;
 
 /// By hand, findings and false alarms end as dub's own failure.
-const VERDICTS: [i32; 4] = [0, 1, 2, 66];
+pub const VERDICTS: [i32; 4] = [0, 1, 2, 66];
 
 /// A copy of `package` with the `san-*` build types.
 pub fn by_hand(lab: &Lab, package: &Path) -> Result<PathBuf> {
@@ -28,22 +28,25 @@ pub fn copy(lab: &Lab, package: &Path) -> Result<PathBuf> {
 pub fn rows(lab: &Lab, name: &str, package: &Path) -> Result<()> {
     for kind in ["address", "thread"] {
         let row = |work: &str| format!("{work}: {name}, {kind}");
-        let works =
-            ["Cold build", "Edit a leaf module", "Edit a central module", "Nothing changed", "`--list`"]
-                .map(row);
+        let works = [
+            "Cold build",
+            "Edit a leaf module",
+            "Edit a leaf module, and run its tests",
+            "Edit a central module",
+            "Nothing changed",
+            "`--list`",
+        ]
+        .map(row);
         if !works.iter().any(|work| lab.wants(work)) {
             continue;
         }
-        let [cold, leaf, central, unchanged, list] = &works;
+        let [cold, leaf, own_tests, central, unchanged, list] = &works;
         let ours = |folder: &Path| lab.time(folder, &format!("dub-sanitize {kind}"), &VERDICTS);
         let theirs = |folder: &Path| lab.time(folder, &format!("dub test -b san-{kind}"), &VERDICTS);
 
-        // Cold, but for what is made once for each toolchain: our runtime, and the self-test.
-        let primed = lab.new_folder()?;
-        let with_cache = |cache: &Path| format!("DUB_SANITIZE_CACHE={} dub-sanitize {kind}", cache.display());
-        lab.time(&lab.package(&generate::suite(1, 1, "", ""))?, &with_cache(&primed), &[0])?;
-        let from_cold = || lab.time(&copy(lab, package)?, &with_cache(&copy(lab, &primed)?), &VERDICTS);
-        lab.compare(cold, Target::Faster(1.3), from_cold, || theirs(&by_hand(lab, package)?))?;
+        let primed = primed_cache(lab, kind)?;
+        let from_cold = || from_cold(lab, package, &primed, kind);
+        lab.compare(cold, Target::Faster(1.5), from_cold, || theirs(&by_hand(lab, package)?))?;
 
         let (our_copy, their_copy) = (copy(lab, package)?, by_hand(lab, package)?);
         ours(&our_copy).and_then(|_| theirs(&their_copy))?;
@@ -57,11 +60,45 @@ pub fn rows(lab: &Lab, name: &str, package: &Path) -> Result<()> {
                 (|| after_edit(&our_copy, file, &ours), || after_edit(&their_copy, file, &theirs));
             lab.compare(work, Target::Faster(least), ours, theirs)?;
         }
+        let module = Source::read(&package.join(&leaf_file))?.module_name().unwrap_or_default().to_owned();
+        let filtered = |folder: &Path| lab.time(folder, &format!("dub-sanitize {kind} {module}:"), &VERDICTS);
+        lab.compare(
+            own_tests,
+            Target::Faster(5.0),
+            || after_edit(&our_copy, &leaf_file, &filtered),
+            || after_edit(&their_copy, &leaf_file, &theirs),
+        )?;
         lab.compare(unchanged, Target::Faster(1.0), || ours(&our_copy), || theirs(&their_copy))?;
         let listing = || lab.time(&our_copy, &format!("dub-sanitize {kind} --list"), &[0]);
         lab.compare(list, Target::Beyond(0.1), listing, || lab.time(&our_copy, "dub describe", &[0]))?;
     }
-    Ok(())
+    both_kinds(lab, name, package)
+}
+
+/// Bare `dub-sanitize`, against a build by hand for each of its two kinds.
+fn both_kinds(lab: &Lab, name: &str, package: &Path) -> Result<()> {
+    let row = format!("Cold build: {name}, both");
+    if !lab.wants(&row) {
+        return Ok(());
+    }
+    let primed = primed_cache(lab, "")?;
+    let theirs = |kind| lab.time(&by_hand(lab, package)?, &format!("dub test -b san-{kind}"), &VERDICTS);
+    let both = || Ok(theirs("address")?.and(theirs("thread")?));
+    lab.compare(&row, Target::Faster(1.8), || from_cold(lab, package, &primed, ""), both)
+}
+
+/// A cache with just what is made once for each toolchain: our runtime, and the self-test.
+fn primed_cache(lab: &Lab, kind: &str) -> Result<PathBuf> {
+    let cache = lab.new_folder()?;
+    lab.time(&lab.package(&generate::suite(1, 1, "", ""))?, &with_cache(&cache, kind), &[0]).map(|_| cache)
+}
+
+fn from_cold(lab: &Lab, package: &Path, primed: &Path, kind: &str) -> Result<Cost> {
+    lab.time(&copy(lab, package)?, &with_cache(&copy(lab, primed)?, kind), &VERDICTS)
+}
+
+fn with_cache(cache: &Path, kind: &str) -> String {
+    format!("DUB_SANITIZE_CACHE={} dub-sanitize {kind}", cache.display())
 }
 
 /// The least imported module that has tests, of middling size among those, and the most imported one.

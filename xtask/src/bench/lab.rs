@@ -150,6 +150,12 @@ impl<'a> Lab<'a> {
         }
         let turns =
             (0..self.options.turns).map(|_| Ok((ours()?, baseline()?))).collect::<Result<Vec<_>>>()?;
+        self.print_row(name, target, &turns);
+        Ok(())
+    }
+
+    /// Each of `turns` holds our cost and the baseline's.
+    pub fn print_row(&self, name: &str, target: Target, turns: &[(Cost, Cost)]) {
         let time = |cost: &Cost| {
             if matches!(target, Target::WithinCpu(_)) { cost.cpu_seconds } else { cost.seconds }
         };
@@ -180,6 +186,5 @@ impl<'a> Lab<'a> {
             median(&|ours, _| ours.megabytes),
             median(&|_, baseline| baseline.megabytes),
         );
-        Ok(())
     }
 }

@@ -5,6 +5,7 @@ mod collector;
 mod generate;
 mod lab;
 mod races;
+mod replay;
 mod runs;
 
 use std::path::PathBuf;
@@ -14,7 +15,7 @@ use lab::Lab;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Time the builds of a copy of this package, in place of every row on generated ones
+    /// Time the builds of a copy of this package, and of its last commits, in place of every row on generated ones
     #[arg(long, value_name = "DIR")]
     package: Option<PathBuf>,
     /// Use the NEW toolchain of `cargo xtask test`, not the one on PATH
@@ -34,7 +35,8 @@ pub fn run(options: &Options) -> Result<()> {
     if let Some(package) = &options.package {
         let name = package.file_name().unwrap_or_default().to_string_lossy();
         collector::suite_row(&lab, &name, package)?;
-        return builds::rows(&lab, &name, package);
+        builds::rows(&lab, &name, package)?;
+        return replay::row(&lab, &name, package);
     }
     for (name, modules) in [("small", 6), ("large", 30)] {
         builds::rows(&lab, name, &lab.package(&generate::application(modules))?)?;
