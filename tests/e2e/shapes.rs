@@ -200,12 +200,7 @@ fn a_command_that_runs_dub_leaves_no_plain_dependency_in_our_build() {
             .with("stock/source/stock.d", stale)
             .with("tool/dub.sdl", "name \"tool\"\ndependency \"stock\" path=\"../stock\"\n")
             .with("tool/source/app.d", "import stock; void main() {}\n");
-        package
-            .report("dub-sanitize address")
-            .exits(66)
-            .gives(&["cart:2 memory"])
-            .ran
-            .says("unchecked: accesses made by");
+        package.report("dub-sanitize address").exits(66).gives(&["cart:2 memory"]);
     }
 }
 

@@ -130,6 +130,10 @@ impl Cache {
         (checksum == xxh3_128(&bytes).to_le_bytes()).then_some(bytes)
     }
 
+    pub(crate) fn has(&self, key: Key) -> bool {
+        self.entry(key).exists()
+    }
+
     /// A cache that cannot be written only makes the next run slower, so failure is only logged.
     pub(crate) fn put(&self, key: Key, bytes: &[u8]) {
         let write = || -> io::Result<()> {

@@ -128,6 +128,8 @@ pub(crate) struct Instrumentation {
     pub has_hooks: bool,
     /// Further objects, which need flags of their own.
     pub units: Vec<Unit>,
+    /// What GCC needs to instrument the C and C++ that a recipe compiles. Empty if the checker sees plain code too.
+    pub c_flags: Vec<String>,
     /// How to build Phobos again, for a checker that sees only instrumented code.
     pub phobos: Option<CheckedPhobos>,
     /// The checker's own libraries, so that nothing built or proved with one is trusted with another.

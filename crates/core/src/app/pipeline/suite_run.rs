@@ -66,9 +66,6 @@ impl Pipeline<'_> {
         built: &'a Built,
     ) -> Trial<'a> {
         let (recorder, proof) = (self.recorder, runtime.instrumentation.proof);
-        for what in suite.prebuilt.iter().filter(|_| proof.is_some()) {
-            recorder.unchecked(&format!("accesses made by {what}"));
-        }
         built.notes.iter().for_each(|note| recorder.note(note));
         built.unchecked.iter().for_each(|what| recorder.unchecked(what));
         recorder.log(&built.log);

@@ -35,6 +35,7 @@ pub(crate) const DEFINITION: Definition = Definition {
 fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
     let mut added = Instrumentation {
         proof: Some(compiler.choose("asan.module_ctor", "__asan_init", "")),
+        c_flags: super::c_flags("address"),
         ..super::instrument(setup, compiler, "address")?
     };
     if compiler.family == Family::Gdc {

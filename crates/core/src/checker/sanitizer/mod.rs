@@ -48,6 +48,11 @@ fn instrument(setup: &Setup, compiler: &Compiler, kind: &str) -> Result<Instrume
     Ok(Instrumentation { flags, libraries, has_hooks: true, ..Default::default() })
 }
 
+/// The same for GCC's C and C++ compilers.
+fn c_flags(kind: &str) -> Vec<String> {
+    vec![format!("-fsanitize={kind}"), "-fno-omit-frame-pointer".into()]
+}
+
 /// One of the `*SAN_OPTIONS` variables, as a checker wants it.
 struct Variable<'a> {
     name: &'static str,

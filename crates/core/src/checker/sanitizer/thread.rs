@@ -26,6 +26,7 @@ fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
     let mut added = Instrumentation {
         proof: Some(compiler.choose("tsan.module_ctor", "__tsan_init", "")),
         units: phobos::for_race_detectors(setup, compiler)?,
+        c_flags: super::c_flags("thread"),
         ..super::instrument(setup, compiler, "thread")?
     };
     if compiler.family == Family::Gdc {

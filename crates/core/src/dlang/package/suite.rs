@@ -37,8 +37,6 @@ pub(crate) struct Suite {
     /// Everything that the build replaces, and the part of it that the running tests need.
     pub targets: BTreeSet<Target>,
     pub needed_to_run: BTreeSet<Target>,
-    /// Code in the executable that dub does not compile, and that we therefore cannot instrument.
-    pub prebuilt: Vec<String>,
     /// The recipes and settings that dub reads, or would if they were there.
     pub recipe_files: Vec<PathBuf>,
     /// Whether any recipe has commands, which may read any file.
@@ -298,7 +296,6 @@ impl Planner<'_> {
             extra_flags: self.extra_flags(description)?,
             targets,
             needed_to_run,
-            prebuilt: prebuilt(description, root),
             recipe_files: self.describer.recipe_files(description),
             has_commands: description.packages.iter().any(|package| package.active && package.has_commands()),
             temp_build: None,
@@ -388,20 +385,4 @@ fn targets(description: &Description, root: &Package) -> (BTreeSet<Target>, BTre
         }
     }
     (&linked | &running, running)
-}
-
-fn prebuilt(description: &Description, root: &Package) -> Vec<String> {
-    let files = description.settings(root).linker_files.iter().filter_map(|file| file.file_name());
-    let is_dubs =
-        |name: &String| description.packages.iter().any(|package| package.target_file_name == *name);
-    let mut names: Vec<_> =
-        files.map(|name| name.to_string_lossy().into_owned()).filter(|name| !is_dubs(name)).collect();
-    let has_hooks = |package: &&Package| {
-        package.active && package.pre_generate_commands.len() + package.pre_build_commands.len() > 0
-    };
-    let with_hooks = description.packages.iter().filter(has_hooks);
-    names.extend(
-        with_hooks.map(|package| format!("whatever the commands in {}'s recipe build", package.name)),
-    );
-    names
 }

@@ -11,6 +11,7 @@ use std::{env, fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::arguments::Arguments;
+use super::c_twins::compile::{self as gcc, GccCall};
 use super::flags;
 use super::manifest::Manifest;
 use super::shared_outputs::SharedOutputs;
@@ -28,6 +29,8 @@ const NAME_MARK: &str = "-dubsan-";
 /// The name of the main file that `dub test` generates. Older dubs put a prefix before it.
 pub(crate) const GENERATED_MAIN: &str = "dub_test_root.d";
 const STEPS_FOLDER: &str = "steps";
+const GCC_FOLDER: &str = "gcc";
+const PLAN_FILE: &str = "plan.json";
 const PLAN_VARIABLE: &str = "DUB_SANITIZE_PLAN";
 
 /// What to do to the user's compiles.
@@ -38,6 +41,8 @@ pub(crate) struct Additions {
     pub flags: Vec<String>,
     /// Flags and objects for an executable's link.
     pub link: Vec<String>,
+    /// What instruments C and C++, if the checker needs that.
+    pub c_flags: Vec<String>,
     pub keep_optimisation: bool,
     /// A main file whose `main` may be compiled out under `-unittest`.
     pub main_file: Option<PathBuf>,
@@ -83,7 +88,7 @@ impl CompilerWrapper {
         };
         let plan = serde_json::to_vec(&plan)
             .map_err(|cause| Error::usage(format!("cannot pass a path to dub: {cause}")))?;
-        write_file(&folder.join("plan.json"), plan)?;
+        write_file(&folder.join(PLAN_FILE), plan)?;
         Ok(Self { name, real_name: compiler.path.display().to_string(), folder })
     }
 
@@ -93,7 +98,12 @@ impl CompilerWrapper {
         path.extend([":".into(), env::var_os("PATH").unwrap_or_default()]);
         dub.arg(format!("--compiler={}", self.name))
             .env("PATH", path)
-            .env(PLAN_VARIABLE, self.folder.join("plan.json"))
+            .env(PLAN_VARIABLE, self.folder.join(PLAN_FILE))
+    }
+
+    /// Makes the C and C++ compiles that a dub command starts leave instrumented twins.
+    pub(super) fn watch_gcc(&self, dub: Command) -> Result<Command> {
+        gcc::install(&self.folder.join(GCC_FOLDER), dub)
     }
 
     /// What each call that dub has made so far read and wrote.
@@ -114,7 +124,12 @@ impl CompilerWrapper {
     pub(crate) fn take_from(&self, program: Command) -> Command {
         let path = program.env.get(std::ffi::OsStr::new("PATH")).cloned().unwrap_or_default();
         let others = env::join_paths(env::split_paths(&path).filter(|folder| *folder != self.folder));
-        program.env("PATH", others.unwrap_or(path)).without_env(PLAN_VARIABLE)
+        let program = program.env("PATH", others.unwrap_or(path)).without_env(PLAN_VARIABLE);
+        let search_path = program.env.get(std::ffi::OsStr::new(gcc::SEARCH_PATH));
+        match gcc::users_search_path(&self.folder.join(GCC_FOLDER), search_path) {
+            Some(users) => program.env(gcc::SEARCH_PATH, users),
+            None => program.without_env(gcc::SEARCH_PATH),
+        }
     }
 }
 
@@ -127,8 +142,7 @@ pub(crate) fn is_called(program: &Path) -> bool {
 pub(crate) fn serve() -> Result<ExitCode> {
     let file =
         env::var_os(PLAN_VARIABLE).ok_or_else(|| Error::internal(format!("{PLAN_VARIABLE} is not set")))?;
-    let plan: Plan =
-        fs::read(&file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).on("read", &file)?;
+    let plan = Plan::read(Path::new(&file))?;
     let given: Vec<String> =
         env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned()).collect();
     // A recipe's commands inherit us as $DC. What they build is a tool or the user's own output: leave it plain.
@@ -149,7 +163,30 @@ pub(crate) fn serve() -> Result<ExitCode> {
     Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+/// The `main` of the link called `program` that GCC has taken for its compiler or assembler.
+pub(crate) fn serve_gcc(program: &Path, arguments: &[OsString]) -> Result<ExitCode> {
+    // The plan is found from the link, since a Makefile may clear the environment.
+    let folder = program.parent().unwrap_or(program);
+    let plan = Plan::read(&folder.with_file_name(PLAN_FILE))?;
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    GccCall { cache: &plan.cache, folder, flags: plan.c_flags(), name: &name, arguments: arguments.to_vec() }
+        .perform()
+}
+
 impl Plan {
+    fn read(file: &Path) -> Result<Self> {
+        fs::read(file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).on("read", file)
+    }
+
+    pub(super) fn c_flags(&self) -> &[String] {
+        &self.additions.c_flags
+    }
+
+    /// Keeps the D compiler's own calls of GCC away from our links.
+    pub(super) fn without_gcc_links(&self, compile: duct::Expression) -> duct::Expression {
+        gcc::with_users_search_path(compile, &self.folder.join(GCC_FOLDER))
+    }
+
     /// Where a step leaves its manifest, inside its own folder.
     pub(super) const MANIFEST_FILE: &str = "manifest.json";
 

@@ -5,9 +5,10 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, ffi::OsStr, fs};
 
+use super::c_twins::Aged;
 use super::shared_outputs::SharedOutputs;
 use super::{Additions, BuildInputs, CompilerWrapper, Purpose, Runtime, flags};
 use crate::base::artifact_backup::ArtifactBackup;
@@ -19,6 +20,7 @@ use crate::base::host::Host;
 use crate::base::platform::linux;
 use crate::base::process::{Child, Command, Environment};
 use crate::dlang::package::{Main, Suite, TempBuild};
+use crate::dlang::recipe::RECIPE_NAMES;
 use crate::dlang::toolchain::Dub;
 use crate::stages::protocol::{Channel, Event};
 use crate::stages::protocol::{LAUNCH_VARIABLE, Message, Order};
@@ -73,6 +75,15 @@ pub(crate) fn build<'a>(
         fs::create_dir_all(folder).on("create", folder)?;
         command = command.arg("--temp-build").env(TEMPORARY_FOLDER, folder);
     }
+    let (c_flags, mut aged) = (&runtime.instrumentation.c_flags, Aged::default());
+    if suite.has_commands && !c_flags.is_empty() {
+        command = wrapper.watch_gcc(command)?;
+        let is_recipe =
+            |file: &&PathBuf| RECIPE_NAMES.iter().any(|name| file.ends_with(name)) && file.exists();
+        let packages: BTreeSet<_> =
+            suite.recipe_files.iter().filter(is_recipe).filter_map(|file| file.parent()).collect();
+        aged = Aged::in_folders(&host.cache, c_flags, packages.into_iter());
+    }
     let dub =
         supervisor.spawn(&command.clone().env(LAUNCH_VARIABLE, channel.folder()), channel.output_end()?)?;
 
@@ -92,6 +103,7 @@ pub(crate) fn build<'a>(
     };
     // What the compiler wrapper logs is in here too.
     tracing::debug!("dub printed:\n{}", log.text());
+    aged.settle(&host.cache, c_flags);
     backup.release(|target| !suite.needed_to_run.contains(target));
 
     variables.extend(dflags.map(|flags| ("DFLAGS".into(), flags.into())));
@@ -179,6 +191,7 @@ fn wrapper(
             users_flags,
             flags,
             link,
+            c_flags: runtime.instrumentation.c_flags.clone(),
             keep_optimisation,
             main_file,
             replaced_main,

@@ -1,6 +1,7 @@
 //! Has dub build a suite in the user's own tree, with one of our binaries wrapping the compiler.
 
 mod arguments;
+pub(crate) mod c_twins;
 mod codegen_units;
 pub(crate) mod compiler_wrapper;
 mod depfile;

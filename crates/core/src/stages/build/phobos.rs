@@ -66,7 +66,7 @@ impl Runtime {
         };
         let archive = scratch.join(ARCHIVE);
         std::os::unix::fs::symlink(stored, &archive).on("create", &archive)?;
-        let trial = || flags_that_link(host, compiler, &wanted, &archive);
+        let trial = || flags_that_link(host, &self, &archive);
         let Ok(further) = host.cache.remember(Key::of(("phobos links", key)), trial) else {
             host.supervisor.check_stopped()?;
             return Ok(self.leaving_phobos_unchecked("its checked build does not link"));
@@ -91,16 +91,18 @@ fn link_flags(compiler: &Compiler, archive: &Path, further: &[String]) -> Vec<St
 
 /// The further linker flags with which a program links against `archive`. A distribution's shared Phobos
 /// depends on the system's zlib, which the compiler does not name to the linker.
-fn flags_that_link(
-    host: &Host,
-    compiler: &Compiler,
-    wanted: &CheckedPhobos,
-    archive: &Path,
-) -> Result<Vec<String>> {
+fn flags_that_link(host: &Host, runtime: &Runtime, archive: &Path) -> Result<Vec<String>> {
+    let Runtime { compiler, instrumentation: added, objects, .. } = runtime;
     let folder = host.new_folder("probe")?;
     write_file(&folder.join("probe.d"), "import std.zlib : compress; void main() { compress(`a`); }")?;
     for further in [vec![], vec![elf::SYSTEM_ZLIB.to_owned()]] {
-        let link = compiler.command().in_folder(&folder).args(&wanted.flags).arg("probe.d");
+        let link = compiler
+            .command()
+            .in_folder(&folder)
+            .args(&added.flags)
+            .arg("probe.d")
+            .args(objects)
+            .args(&added.link_flags);
         let output = host.supervisor.capture(&link.args(link_flags(compiler, archive, &further)))?;
         if output.status.success() {
             return Ok(further);

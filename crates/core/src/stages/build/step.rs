@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use std::{env, fs, io};
 
 use super::arguments::Arguments;
+use super::c_twins::Substitution;
 use super::codegen_units::CodegenUnits;
 use super::compiler_wrapper::Plan;
 use super::manifest::{Manifest, importable_files, is_module};
@@ -40,6 +41,7 @@ pub(super) struct Step<'a> {
     output: PathBuf,
     /// Holds this step's temporary files.
     scratch: PathBuf,
+    twins: Substitution,
     unchecked: RefCell<Vec<String>>,
 }
 
@@ -56,7 +58,20 @@ impl<'a> Step<'a> {
         let output = absolute(arguments.output(plan.compiler.dialect).unwrap_or("a.out"));
         let scratch = scratch_for(plan, &output);
         write_file(&scratch.join("given"), given.encode(plan.compiler.dialect))?;
-        Ok(Self { plan, given, arguments, output, scratch, unchecked: RefCell::default() })
+        let mut step = Self {
+            plan,
+            given,
+            arguments,
+            output,
+            scratch,
+            twins: Substitution::default(),
+            unchecked: RefCell::default(),
+        };
+        if step.arguments.links() && !plan.c_flags().is_empty() {
+            let is_ours = |file: &Path| step.is_own_intermediate(file);
+            step.twins = Substitution::plan(&plan.cache, plan.c_flags(), &step.given, is_ours);
+        }
+        Ok(step)
     }
 
     /// Returns whether the output is now up to date. If it is not, the compiler has said why.
@@ -66,7 +81,7 @@ impl<'a> Step<'a> {
         let mut last: Option<Manifest> = self.plan.cache.get_value(self.cache_key());
         if let Some(last) = &mut last
             && last.refresh()
-            && (last.command, last.importable) == (self.command_key(|_| true), Key::of(&importable))
+            && (last.command, last.importable) == (self.whole_command_key(), Key::of(&importable))
         {
             tracing::debug!("{} is up to date", self.output.display());
             return self.record(last).map(|()| true);
@@ -98,14 +113,14 @@ impl<'a> Step<'a> {
         written.extend(objects.into_iter().filter(|object| object.exists()));
         let as_read = |path: PathBuf| Fingerprint::as_read_since(path.clone(), started, before.get(&path));
         let manifest = Manifest {
-            command: self.command_key(|_| true),
+            command: self.whole_command_key(),
             flags: self.command_key(is_setting),
             inputs: inputs.into_iter().filter(|path| self.is_lasting(path)).map(as_read).collect(),
             is_complete: is_complete && self.output.exists(),
             importable: Key::of(importable),
             outputs: written.into_iter().map(Stamp::of_output).collect(),
             weakening_flags: self.plan.weakening_flags(&self.given),
-            unchecked: self.unchecked.take(),
+            unchecked: [self.unchecked.take(), self.twins.unchecked.clone()].concat(),
         };
         self.record(&manifest).map(|()| true)
     }
@@ -125,6 +140,7 @@ impl<'a> Step<'a> {
             arguments.0.extend(compiler.dependency_flags(&self.scratch.join("imports")));
         }
         if self.arguments.links() {
+            self.twins.apply(&mut arguments, &self.scratch)?;
             return Ok(self.link(arguments)?.then(|| vec![self.output.clone()]));
         }
         // In dub's singleFile mode the object may go into an archive, which cannot hold a list of units.
@@ -203,7 +219,8 @@ impl<'a> Step<'a> {
         write_file(&file, arguments.encode(compiler.dialect))?;
         tracing::debug!("started {} {}", compiler.path.display(), shell_words(&arguments.0));
         // No D compiler lists the headers that ImportC includes. This has GCC's preprocessor append them to a file.
-        duct::cmd!(&compiler.path, format!("@{}", file.display()))
+        self.plan
+            .without_gcc_links(duct::cmd!(&compiler.path, format!("@{}", file.display())))
             .env("SUNPRO_DEPENDENCIES", self.scratch.join("headers"))
             .stderr_to_stdout()
             .stdout_capture()
@@ -218,7 +235,8 @@ impl<'a> Step<'a> {
             word.split_once('=').filter(|_| word.starts_with('-')).map_or(word.as_str(), |(_, value)| value)
         });
         let named = values.map(absolute).filter(|path| path.is_file() && *path != self.output);
-        let mut files: BTreeSet<_> = named.chain(LOCAL_CONFIGURATIONS.map(absolute)).collect();
+        let mut files: BTreeSet<_> =
+            named.chain(LOCAL_CONFIGURATIONS.map(absolute)).chain(self.twins.replaced()).collect();
         // GDC lists the imports of its first module only, so there everything that it could import counts.
         if self.plan.compiler.family == Family::Gdc {
             files.extend(importable.iter().map(absolute));
@@ -271,6 +289,10 @@ impl<'a> Step<'a> {
 
     fn cache_key(&self) -> Key {
         Key::of_this_build(("manifest", &self.output))
+    }
+
+    fn whole_command_key(&self) -> Key {
+        Key::of((self.command_key(|_| true), self.twins.key()))
     }
 
     fn command_key(&self, counts: impl Fn(&str) -> bool) -> Key {

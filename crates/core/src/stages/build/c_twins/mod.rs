@@ -1,0 +1,38 @@
+//! Instruments the C and C++ that a recipe's commands compile, and leaves the user's own objects plain.
+//!
+//! Each object that GCC compiles during a build gets a *twin*: the same code with the sanitizer's checks, kept in our
+//! cache under a hash of the plain object. Our links take the twin in its place. `compile` makes twins, `link` swaps
+//! them in, and `aging` has `make` compile again what the user built before we came.
+
+mod aging;
+pub(crate) mod compile;
+mod link;
+
+use object::read::archive::ArchiveFile;
+use object::{Object, ObjectSymbol, SymbolKind};
+
+pub(super) use aging::Aged;
+pub(super) use link::Substitution;
+
+use crate::base::cache::Key;
+
+/// Where the twin of the object with these `bytes` is cached.
+fn twin_key(flags: &[String], bytes: &[u8]) -> Key {
+    Key::of(("twin", flags, bytes))
+}
+
+/// The objects in an archive, or the one that `bytes` are.
+fn objects_in(bytes: &[u8]) -> Vec<&[u8]> {
+    match ArchiveFile::parse(bytes) {
+        Ok(archive) => archive.members().flatten().filter_map(|member| member.data(bytes).ok()).collect(),
+        Err(_) => vec![bytes],
+    }
+}
+
+/// Whether `bytes` are an object with code of its own, none of which calls a sanitizer.
+fn has_plain_code(bytes: &[u8]) -> bool {
+    let Ok(object) = object::File::parse(bytes) else { return false };
+    let is_sanitizers = |name: &str| name.starts_with("__asan_") || name.starts_with("__tsan_");
+    object.symbols().any(|symbol| symbol.is_definition() && symbol.kind() == SymbolKind::Text)
+        && !object.symbols().any(|symbol| symbol.name().is_ok_and(is_sanitizers))
+}
