@@ -76,3 +76,17 @@ fn an_object_that_no_command_compiles_is_named_and_keeps_its_time() {
     package.run("dub-sanitize address").exits(0).says("unchecked: accesses made by fill.o");
     package.run("date -r fill.o +%F").exits(0).says("2020-01-01");
 }
+
+#[test]
+fn a_copy_of_the_binary_that_a_test_starts_runs_under_valgrind_too() {
+    let source = r#"module cart;
+import core.stdc.stdlib, std.file, std.process;
+__gshared int sink;
+shared static this() { if (auto role = environment.get("ROLE")) { auto p = cast(int*) calloc(1, 4); if (role == "bad") free(p); sink = *p; if (role != "bad") free(p); exit(0); } }
+@("good") unittest { assert(execute([thisExePath, "a b", ""], ["ROLE": "good"]).status == 0); }
+@("bad") unittest { execute([thisExePath], ["ROLE": "bad"]); }
+"#;
+    let package = Package::library(&newest(), source);
+    package.run("dub-valgrind memcheck good").exits(0);
+    package.run("dub-valgrind memcheck bad").exits(99).says("cart.d:4");
+}

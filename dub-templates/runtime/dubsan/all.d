@@ -5,12 +5,14 @@
 module dubsan.all;
 
 import checker = dubsan.checkers;
+import dubsan.platform.valgrind_restart : restartUnderValgrind;
 import dubsan.runner.start : startRunner;
 static import dubsan.runner.takeover, dubsan.runner.thrown;
 
 /// The first of our code to run, before druntime starts.
 pragma(crt_constructor) extern (C) void dubsan_start() nothrow @nogc
 {
+    restartUnderValgrind();
     startRunner();
     checker.start();
 }

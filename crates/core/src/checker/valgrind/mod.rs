@@ -122,7 +122,12 @@ fn launch(
     // No --log-file: given one, a forked worker goes on writing XML into its parent's file.
     arguments.push(format!("--xml-file={folder}/report.%p"));
     notes.extend(ignored_settings(&program));
-    Ok(Launch { command: program.under(find()?, arguments), notes })
+    // With this, a copy of the binary that a test starts puts itself under Valgrind. `--trace-children` would
+    // also slow down, and report on, every other program.
+    let valgrind = find()?;
+    let program =
+        program.env("DUB_SANITIZE_VALGRIND", format!("{}\n{}", valgrind.display(), arguments.join("\n")));
+    Ok(Launch { command: program.under(valgrind, arguments), notes })
 }
 
 /// Given a sanitizer's file, Valgrind would die as if it were broken.

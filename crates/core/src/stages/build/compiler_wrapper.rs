@@ -11,6 +11,7 @@ use std::{env, fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::arguments::Arguments;
+use super::c_twins::Twins;
 use super::c_twins::compile::{self as gcc, GccCall};
 use super::flags;
 use super::manifest::Manifest;
@@ -41,8 +42,7 @@ pub(crate) struct Additions {
     pub flags: Vec<String>,
     /// Flags and objects for an executable's link.
     pub link: Vec<String>,
-    /// What instruments C and C++, if the checker needs that.
-    pub c_flags: Vec<String>,
+    pub twins: Twins,
     pub keep_optimisation: bool,
     /// A main file whose `main` may be compiled out under `-unittest`.
     pub main_file: Option<PathBuf>,
@@ -169,7 +169,7 @@ pub(crate) fn serve_gcc(program: &Path, arguments: &[OsString]) -> Result<ExitCo
     let folder = program.parent().unwrap_or(program);
     let plan = Plan::read(&folder.with_file_name(PLAN_FILE))?;
     let name = program.file_name().unwrap_or_default().to_string_lossy();
-    GccCall { cache: &plan.cache, folder, flags: plan.c_flags(), name: &name, arguments: arguments.to_vec() }
+    GccCall { cache: &plan.cache, folder, twins: plan.twins(), name: &name, arguments: arguments.to_vec() }
         .perform()
 }
 
@@ -178,8 +178,8 @@ impl Plan {
         fs::read(file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).on("read", file)
     }
 
-    pub(super) fn c_flags(&self) -> &[String] {
-        &self.additions.c_flags
+    pub(super) fn twins(&self) -> &Twins {
+        &self.additions.twins
     }
 
     /// Keeps the D compiler's own calls of GCC away from our links.

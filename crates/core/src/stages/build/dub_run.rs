@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, ffi::OsStr, fs};
 
-use super::c_twins::Aged;
+use super::c_twins::{Aged, Twins};
 use super::shared_outputs::SharedOutputs;
 use super::{Additions, BuildInputs, CompilerWrapper, Purpose, Runtime, flags};
 use crate::base::artifact_backup::ArtifactBackup;
@@ -61,7 +61,8 @@ pub(crate) fn build<'a>(
     let dflags = env::var("DFLAGS").ok();
     let (mut users_flags, dropped) = flags::sift_dflags(dflags.as_deref().unwrap_or_default());
     users_flags.extend(suite.extra_flags.iter().cloned());
-    let wrapper = wrapper(host, suite, runtime, users_flags, purpose)?;
+    let twins = Twins { flags: runtime.instrumentation.c_flags.clone(), project: root.to_owned() };
+    let wrapper = wrapper(host, suite, runtime, users_flags, twins.clone(), purpose)?;
 
     supervisor.restore_if_killed(&suite.targets);
     let mut backup = supervisor.while_blocked(|| ArtifactBackup::set_aside(&suite.targets, waiting))?;
@@ -75,14 +76,14 @@ pub(crate) fn build<'a>(
         fs::create_dir_all(folder).on("create", folder)?;
         command = command.arg("--temp-build").env(TEMPORARY_FOLDER, folder);
     }
-    let (c_flags, mut aged) = (&runtime.instrumentation.c_flags, Aged::default());
-    if suite.has_commands && !c_flags.is_empty() {
+    let mut aged = Aged::default();
+    if suite.has_commands && !twins.flags.is_empty() {
         command = wrapper.watch_gcc(command)?;
         let is_recipe =
             |file: &&PathBuf| RECIPE_NAMES.iter().any(|name| file.ends_with(name)) && file.exists();
         let packages: BTreeSet<_> =
             suite.recipe_files.iter().filter(is_recipe).filter_map(|file| file.parent()).collect();
-        aged = Aged::in_folders(&host.cache, c_flags, packages.into_iter());
+        aged = Aged::in_folders(&host.cache, &twins, packages.into_iter());
     }
     let dub =
         supervisor.spawn(&command.clone().env(LAUNCH_VARIABLE, channel.folder()), channel.output_end()?)?;
@@ -103,7 +104,7 @@ pub(crate) fn build<'a>(
     };
     // What the compiler wrapper logs is in here too.
     tracing::debug!("dub printed:\n{}", log.text());
-    aged.settle(&host.cache, c_flags);
+    aged.settle(&host.cache, &twins);
     backup.release(|target| !suite.needed_to_run.contains(target));
 
     variables.extend(dflags.map(|flags| ("DFLAGS".into(), flags.into())));
@@ -162,6 +163,7 @@ fn wrapper(
     suite: &Suite,
     runtime: &Runtime,
     users_flags: Vec<String>,
+    twins: Twins,
     purpose: Purpose,
 ) -> Result<CompilerWrapper> {
     let keep_optimisation = suite.main == Main::Program;
@@ -191,7 +193,7 @@ fn wrapper(
             users_flags,
             flags,
             link,
-            c_flags: runtime.instrumentation.c_flags.clone(),
+            twins,
             keep_optimisation,
             main_file,
             replaced_main,

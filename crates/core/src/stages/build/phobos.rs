@@ -30,6 +30,9 @@ const HOT: &[&str] = &["bigint.d", "digest", "internal/digest", "internal/math"]
 /// How many compiler calls share the other modules. It is fixed, so that the archive is the same on every machine.
 const SHARES: usize = 6;
 
+/// A module that instantiates the templates of druntime which work on the user's data.
+const INSTANCES: &str = include_str!("../../../dub-templates/druntime_instances.d");
+
 /// Is told how a long job gets on.
 pub(crate) trait Progress: Sync {
     fn begin(&self, activity: &str, steps: usize);
@@ -47,11 +50,20 @@ impl Runtime {
             return Ok(self.leaving_phobos_unchecked("this compiler ships without its source"));
         };
         let replaced = &self.instrumentation.units;
-        let key =
-            Key::of(("phobos", compiler.identity, library_version(host, compiler)?, &wanted, replaced, HOT));
+        let key = Key::of((
+            "phobos",
+            compiler.identity,
+            library_version(host, compiler)?,
+            &wanted,
+            replaced,
+            HOT,
+            INSTANCES,
+        ));
         let scratch = host.new_folder("phobos")?;
         let make = |archive: &Path| {
-            let units = plan(compiler, &folder, &wanted, replaced);
+            let instances = scratch.join("instances.d");
+            write_file(&instances, INSTANCES)?;
+            let units = plan(compiler, &folder, &instances, &wanted, replaced);
             progress.begin("building Phobos with checks, once for this compiler", units.len());
             build(host, compiler, &units, &scratch, archive, progress)
         };
@@ -114,7 +126,13 @@ fn flags_that_link(host: &Host, runtime: &Runtime, archive: &Path) -> Result<Vec
 
 /// The compiler calls that make the archive. The linker takes a template instance from the first member that has
 /// it, so those without checks come last.
-fn plan(compiler: &Compiler, folder: &Path, wanted: &CheckedPhobos, replaced: &[Unit]) -> Vec<Unit> {
+fn plan(
+    compiler: &Compiler,
+    folder: &Path,
+    instances: &Path,
+    wanted: &CheckedPhobos,
+    replaced: &[Unit],
+) -> Vec<Unit> {
     let is_replaced = |file: &PathBuf| {
         replaced.iter().flat_map(|unit| &unit.sources).any(|source| source.file_name() == file.file_name())
     };
@@ -137,7 +155,9 @@ fn plan(compiler: &Compiler, folder: &Path, wanted: &CheckedPhobos, replaced: &[
     let hot = unit(take(HOT), "-O1", &wanted.flags);
     let shares = files.chunks(files.len().div_ceil(SHARES).max(1));
     let shares = shares.map(|share| unit(share.to_vec(), "-O0", &wanted.flags));
-    let all = [hot].into_iter().chain(shares).chain(unchecked).chain(replaced.iter().cloned());
+    let mut instances = unit(vec![instances.to_owned()], "-O0", &wanted.flags);
+    instances.flags.push(compiler.choose("-allinst", "-fall-instantiations", "-allinst").into());
+    let all = [hot, instances].into_iter().chain(shares).chain(unchecked).chain(replaced.iter().cloned());
     all.filter(|unit| !unit.sources.is_empty()).collect()
 }
 

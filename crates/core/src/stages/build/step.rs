@@ -67,9 +67,9 @@ impl<'a> Step<'a> {
             twins: Substitution::default(),
             unchecked: RefCell::default(),
         };
-        if step.arguments.links() && !plan.c_flags().is_empty() {
+        if step.arguments.links() && !plan.twins().flags.is_empty() {
             let is_ours = |file: &Path| step.is_own_intermediate(file);
-            step.twins = Substitution::plan(&plan.cache, plan.c_flags(), &step.given, is_ours);
+            step.twins = Substitution::plan(&plan.cache, plan.twins(), &step.given, is_ours);
         }
         Ok(step)
     }

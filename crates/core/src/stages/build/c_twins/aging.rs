@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use super::{has_plain_code, objects_in, twin_key};
+use super::{Twins, has_plain_code, objects_in};
 use crate::base::cache::{Cache, Key};
 use crate::base::files::map_file;
 
@@ -25,7 +25,7 @@ impl Aged {
     /// tried before.
     pub(in crate::stages::build) fn in_folders<'a>(
         cache: &Cache,
-        flags: &[String],
+        twins: &Twins,
         folders: impl Iterator<Item = &'a Path>,
     ) -> Self {
         let is_visible = |entry: &walkdir::DirEntry| {
@@ -38,10 +38,9 @@ impl Aged {
         for file in files.filter(|file| file.extension().is_some_and(|ending| ending == "o" || ending == "a"))
         {
             let Ok(bytes) = map_file(&file) else { continue };
-            let tried = Key::of(("aged", flags, &*bytes));
-            let lacks_twin = |object: &[u8]| {
-                has_plain_code(object) && !is_d(object) && !cache.has(twin_key(flags, object))
-            };
+            let tried = Key::of(("aged", twins, &*bytes));
+            let lacks_twin =
+                |object: &[u8]| has_plain_code(object) && !is_d(object) && !cache.has(twins.key_for(object));
             if cache.has(tried) || !objects_in(&bytes).into_iter().any(lacks_twin) {
                 continue;
             }
@@ -55,9 +54,9 @@ impl Aged {
     }
 
     /// Call once the recipe's commands have run. Whatever still has no twin is not aged again.
-    pub(in crate::stages::build) fn settle(self, cache: &Cache, flags: &[String]) {
+    pub(in crate::stages::build) fn settle(self, cache: &Cache, twins: &Twins) {
         for (file, _, tried) in &self.0 {
-            let has_twin = |object: &[u8]| !has_plain_code(object) || cache.has(twin_key(flags, object));
+            let has_twin = |object: &[u8]| !has_plain_code(object) || cache.has(twins.key_for(object));
             if !map_file(file).is_ok_and(|bytes| objects_in(&bytes).into_iter().all(has_twin)) {
                 cache.put(*tried, &[]);
             }

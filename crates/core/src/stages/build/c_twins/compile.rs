@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs, io};
 
-use super::twin_key;
+use super::Twins;
 use crate::base::cache::{Cache, Key};
 use crate::base::error::{OnPath, Result};
 use crate::base::process::Command;
@@ -63,8 +63,7 @@ pub(in crate::stages::build) struct GccCall<'a> {
     pub cache: &'a Cache,
     /// Holds our links, and the twins' assembly on its way to the assembler.
     pub folder: &'a Path,
-    /// What makes a twin.
-    pub flags: &'a [String],
+    pub twins: &'a Twins,
     pub name: &'a str,
     pub arguments: Vec<OsString>,
 }
@@ -100,12 +99,18 @@ impl GccCall<'_> {
         let assembly = self.output().and_then(|file| fs::read(file).ok()).unwrap_or(plain.stdout);
         let twin = self.twin_assembly(&assembly);
         let arguments: Vec<_> = self.twin_arguments().collect();
-        let key = Key::of(("twin assembly", &assembly, sources, &arguments, self.flags));
+        let key =
+            Key::of(("twin assembly", &assembly, sources, &arguments, self.twins, env::current_dir().ok()));
         let make = || {
             let has_lines =
                 arguments.iter().any(|it| it.to_str().is_some_and(|it| it.starts_with("-g") && it != "-g0"));
-            let added =
-                self.flags.iter().map(String::as_str).chain(["-w"]).chain((!has_lines).then_some("-g1"));
+            let added = self
+                .twins
+                .flags
+                .iter()
+                .map(String::as_str)
+                .chain(["-w"])
+                .chain((!has_lines).then_some("-g1"));
             let words = arguments.iter().map(|&word| word.clone()).chain(added.map(OsString::from));
             duct::cmd(real, words.chain(["-o".into(), twin.clone().into()]))
                 .stderr_null()
@@ -142,7 +147,7 @@ impl GccCall<'_> {
             let words = options.iter().cloned().chain(["-o".into(), twin_object.clone().into(), twin.into()]);
             let made = duct::cmd(real, words).stderr_null().run().and_then(|_| fs::read(&twin_object));
             match (made, fs::read(object)) {
-                (Ok(twin), Ok(plain)) => self.cache.put(twin_key(self.flags, &plain), &twin),
+                (Ok(twin), Ok(plain)) => self.cache.put(self.twins.key_for(&plain), &twin),
                 (Err(cause), _) | (_, Err(cause)) => tracing::warn!("cannot instrument {object:?}: {cause}"),
             }
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{has_plain_code, objects_in, twin_key};
+use super::{Twins, has_plain_code, objects_in};
 use crate::base::cache::{Cache, Key};
 use crate::base::error::{OnPath, Result};
 use crate::base::files::{map_file, write_file};
@@ -30,7 +30,7 @@ impl Substitution {
     /// `is_ours` picks the files that dub has just had us compile.
     pub(in crate::stages::build) fn plan(
         cache: &Cache,
-        flags: &[String],
+        made: &Twins,
         link: &Arguments,
         is_ours: impl Fn(&Path) -> bool,
     ) -> Self {
@@ -40,7 +40,7 @@ impl Substitution {
             let plain = objects_in(&bytes);
             let wants_twin: Vec<_> = plain.iter().map(|object| has_plain_code(object)).collect();
             let twin_of =
-                |(object, &wanted): (&&[u8], &bool)| wanted.then(|| cache.get(twin_key(flags, object)))?;
+                |(object, &wanted): (&&[u8], &bool)| wanted.then(|| cache.get(made.key_for(object)))?;
             let twins: Vec<_> = plain.iter().zip(&wants_twin).map(twin_of).collect();
             if twins.iter().zip(&wants_twin).any(|(twin, &wanted)| wanted && twin.is_none()) {
                 let name = file.file_name().unwrap_or_default().to_string_lossy();

@@ -8,17 +8,31 @@ mod aging;
 pub(crate) mod compile;
 mod link;
 
+use std::path::PathBuf;
+
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol, SymbolKind};
+use serde::{Deserialize, Serialize};
 
 pub(super) use aging::Aged;
 pub(super) use link::Substitution;
 
 use crate::base::cache::Key;
 
-/// Where the twin of the object with these `bytes` is cached.
-fn twin_key(flags: &[String], bytes: &[u8]) -> Key {
-    Key::of(("twin", flags, bytes))
+/// How twins are made, and for which project.
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+pub(crate) struct Twins {
+    /// Empty if the checker needs no twins.
+    pub flags: Vec<String>,
+    /// Two checkouts may have the same plain object, but their twins name different source files.
+    pub project: PathBuf,
+}
+
+impl Twins {
+    /// Where the twin of the object with these `bytes` is cached.
+    fn key_for(&self, bytes: &[u8]) -> Key {
+        Key::of(("twin", self, bytes))
+    }
 }
 
 /// The objects in an archive, or the one that `bytes` are.
