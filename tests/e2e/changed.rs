@@ -84,7 +84,7 @@ fn a_dependency_or_a_string_import_elsewhere_in_the_repository_runs_everything()
 fn the_git_hook_stops_a_defect_even_when_the_working_tree_hides_it() {
     let package = shop().with("README.md", "").committed_in(".");
     package.run("dub-sanitize init --hook").exits(0);
-    package.commit();
+    package.run("git diff --exit-code").exits(0);
     package.write(BASE, DEFECT);
     package.run("git commit --all --message defect").exits(1).says("heap-use-after-free");
 
