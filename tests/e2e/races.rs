@@ -1,5 +1,8 @@
 //! `thread`, helgrind and DRD: silent on correct programs, and blind to no race for that.
 
+mod hangs;
+mod schedules;
+
 use crate::harness::{Package, Toolchain, every_compiler, newest, toolchains};
 
 const DETECTORS: [(&str, i32); 3] =
@@ -141,18 +144,17 @@ fn a_suspended_fiber_is_not_in_its_callers_stack() {
 }
 
 #[test]
-fn valgrind_says_when_a_report_rests_on_atomics() {
-    let source = "import core.atomic; shared bool flag; __gshared int plain;
-        unittest { inTurn({ atomicStore!(MemoryOrder.rel)(flag, true); }, { assert(atomicLoad(flag)); }); }
-        unittest { twice({ plain++; }); }";
-    let package = with_helpers(&newest(), source);
-    package.report("dub-sanitize thread").gives(&["cart:2 passed", "cart:3 race"]);
-    for (command, _) in &DETECTORS[1..] {
-        let report = package.report(command).gives(&["cart:2 race", "cart:3 race"]);
-        let help = |id| report.test(id).findings[0]["help"].as_str().unwrap();
-        assert!(help("cart:2").starts_with("this rests on your own atomics"), "{}", help("cart:2"));
-        assert!(help("cart:3").starts_with("guard both accesses"), "{}", help("cart:3"));
-        assert!(["cart:2", "cart:3"].iter().all(|id| help(id).contains("`dub-sanitize thread`")));
+fn a_race_names_the_locks_held_and_the_test_that_started_each_thread() {
+    let source = "import core.thread; __gshared int level; __gshared Baton done;
+        unittest { done = Baton.make; new Thread({ pause(); level = 1; done.pass(); pause(200); }).start(); }
+        unittest { done.await(); synchronized level = 2; }";
+    for toolchain in toolchains() {
+        with_helpers(&toolchain, source)
+            .run("dub-sanitize thread")
+            .exits(66)
+            .says("write by the main thread, holding the lock M")
+            .says("holding no lock")
+            .says("started here, by the test cart.unittest@2");
     }
 }
 

@@ -1,4 +1,4 @@
-//! What our hooks cost under `thread`, against ThreadSanitizer by hand.
+//! What our hooks cost under `thread`, against ThreadSanitizer by hand, and what `--stress normal` adds.
 
 use anyhow::Result;
 
@@ -9,6 +9,24 @@ use super::lab::{Lab, Target};
 
 /// The hooks on the collector do little until the program has had a second thread.
 const SECOND_THREAD: &str = "import core.thread; new Thread({}).start().join();";
+
+const THREAD_IMPORTS: &str = "import core.thread, std.parallelism, std.range;";
+
+/// What each row does, how many tests it has, and the body of each.
+const THREADED: [(&str, usize, &str); 3] = [
+    ("no threads", 200, "auto lock = new Object; foreach (i; 0 .. 1000) synchronized (lock) {}"),
+    (
+        "parallel loops",
+        20,
+        "auto all = new int[1000]; foreach (_; 0 .. 200) foreach (ref one; parallel(all)) one++;",
+    ),
+    (
+        "threads and a lock",
+        20,
+        "int total; auto group = new ThreadGroup; \
+         foreach (_; 0 .. 4) group.create({ foreach (i; 0 .. 20_000) synchronized total++; }); group.joinAll();",
+    ),
+];
 
 pub fn rows(lab: &Lab) -> Result<()> {
     for (work, body) in LOOPS {
@@ -22,6 +40,20 @@ pub fn rows(lab: &Lab) -> Result<()> {
         let baseline = || lab.time(&other, "dub test -b san-thread", &[0]);
         ours().and(baseline())?; // builds them
         lab.compare(&name, Target::WithinCpu(2.0), ours, baseline)?;
+    }
+    stress_rows(lab)
+}
+
+fn stress_rows(lab: &Lab) -> Result<()> {
+    for (work, tests, body) in THREADED {
+        let name = format!("Thread stress, {work}");
+        if !lab.wants(&name) {
+            continue;
+        }
+        let package = lab.package(&suite(1, tests, THREAD_IMPORTS, body))?;
+        let under = |stress| lab.time(&package, &format!("dub-sanitize thread -j1 --stress {stress}"), &[0]);
+        under("off")?; // builds it
+        lab.compare(&name, Target::Within(1.5), || under("normal"), || under("off"))?;
     }
     Ok(())
 }

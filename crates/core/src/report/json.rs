@@ -8,7 +8,9 @@ use serde::Serialize;
 use crate::base::error::Error;
 use crate::model::checker::Checker;
 use crate::model::finding::{Finding, Frame, Stack};
-use crate::model::outcome::{CheckerResult, Outcome, Status, StrayFinding, SuppressionUse, TestResult};
+use crate::model::outcome::{
+    CheckerResult, FailureRate, Outcome, Status, StrayFinding, SuppressionUse, TestResult,
+};
 use crate::model::test::TestId;
 
 pub(crate) const SCHEMA: u32 = 1;
@@ -39,6 +41,10 @@ struct JsonTest<'a> {
     stack: &'a [Frame],
     threads: &'a [Stack],
     output: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure_rate: Option<FailureRate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    earlier_tests: Option<&'a [TestId]>,
 }
 
 pub(crate) fn write(outcome: &Outcome, out: impl io::Write) -> io::Result<()> {
@@ -84,5 +90,7 @@ fn entry(result: &TestResult) -> JsonTest<'_> {
         stack: &result.stack,
         threads: &result.threads,
         output: &result.output,
+        failure_rate: result.rate,
+        earlier_tests: result.prelude.as_ref().map(|prelude| &prelude.tests[..]),
     }
 }

@@ -10,7 +10,7 @@ else:
 import dubsan.platform.hook : redirect;
 static import dubsan.races.valgrind.once, dubsan.races.valgrind.semaphores, dubsan.races.valgrind.stacks,
     dubsan.races.valgrind.threads, dubsan.races.valgrind.world;
-static import dubsan.races.hooks;
+static import dubsan.races.hooks, dubsan.races.valgrind.atomics;
 
 public import dubsan.races.hooks : beginTest, verify;
 

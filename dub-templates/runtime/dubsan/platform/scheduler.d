@@ -19,6 +19,20 @@ void sleepUnseen(ulong microseconds)
     errno = saved;
 }
 
+/// Sleeps until `wakeAll` is given `word`, unless that no longer holds `value`. It may return sooner.
+void waitWhileUnchanged(ref const uint word, uint value)
+{
+    enum long privateWait = 128;
+    syscall(SystemCall.futex, &word, privateWait, long(value), null);
+}
+
+/// ditto
+void wakeAll(ref const uint word)
+{
+    enum long privateWake = 129;
+    syscall(SystemCall.futex, &word, privateWake, long(int.max));
+}
+
 ulong microsecondsNow()
 {
     timespec now;

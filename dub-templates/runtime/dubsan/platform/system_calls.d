@@ -4,7 +4,8 @@ module dubsan.platform.system_calls;
 /// Their numbers on x86-64.
 enum SystemCall : long
 {
-    mmap = 9, munmap = 11, getitimer = 36, gettid = 186, timerGettime = 224, clockGettime = 228, clockNanosleep = 230,
+    mmap = 9, munmap = 11, getitimer = 36, gettid = 186, futex = 202,
+    timerGettime = 224, clockGettime = 228, clockNanosleep = 230,
 }
 
 extern (C) long syscall(long number, ...) nothrow @nogc;

@@ -2,6 +2,7 @@
 module dubsan.races.hooks;
 
 import dubsan.platform.hook : redirect;
+import dubsan.races.rwmutex : watchReadWriteMutexes;
 import dubsan.races.schedule.loops : prepareLoops;
 import dubsan.races.schedule.pauses : claimTestThread;
 import dubsan.races.schedule.plan : planTest, readPlan;
@@ -24,6 +25,7 @@ void install() nothrow @nogc
     readPlan();
     preparePools();
     prepareLoops();
+    watchReadWriteMutexes();
 }
 
 void beginTest() nothrow @nogc

@@ -7,6 +7,7 @@ module dubsan.races.locks;
 import dubsan.druntime.internals : internalLockCount, internalLockIndex;
 import dubsan.platform.hook : original;
 import dubsan.races.detector;
+import dubsan.races.rwmutex : afterHeldWriters, isInReadWriteMutex, lockInner, unlockInner;
 import dubsan.races.schedule.loops : noteLoopLock, noteLoopUnlock;
 import dubsan.races.schedule.pauses : perturb, Point;
 import dubsan.races.schedule.pools : notePoolUnlock;
@@ -37,11 +38,14 @@ extern (C) int __wrap_pthread_mutex_lock(void* mutex)
 {
     if (auto own = replacementFor(mutex))
         return own.lock();
+    if (isInReadWriteMutex)
+        return lockInner();
+    mixin(keepCaller);
     noteLoopLock(mutex);
     perturb(Point.lock);
     static if (ordersBirth)
         acquire(birthOf(mutex));
-    const error = original!__wrap_pthread_mutex_lock(mutex);
+    const error = afterHeldWriters(() => original!__wrap_pthread_mutex_lock(mutex));
     version (DubSan_thread)
         if (!error)
             noteTaken(mutex);
@@ -52,6 +56,9 @@ extern (C) int __wrap_pthread_mutex_unlock(void* mutex)
 {
     if (auto own = replacementFor(mutex))
         return own.unlock();
+    if (isInReadWriteMutex)
+        return unlockInner();
+    mixin(keepCaller);
     noteUnlock(mutex);
     version (DubSan_thread)
         noteGivingUp(mutex);

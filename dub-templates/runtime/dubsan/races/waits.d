@@ -2,6 +2,8 @@
 module dubsan.races.waits;
 
 import dubsan.platform.hook : original;
+import dubsan.races.detector : keepCaller;
+import dubsan.races.rwmutex : isInReadWriteMutex, waitInner;
 import dubsan.races.schedule.pauses : perturb, Point;
 import dubsan.races.schedule.pools : stopSubmitting;
 
@@ -11,10 +13,15 @@ nothrow @nogc:
 
 extern (C)
 {
-    int __wrap_pthread_cond_wait(void* condition, void* mutex) { return onCondition!__wrap_pthread_cond_wait(condition, mutex); }
+    int __wrap_pthread_cond_wait(void* condition, void* mutex)
+    {
+        mixin(keepCaller);
+        return onCondition!__wrap_pthread_cond_wait(condition, mutex);
+    }
 
     int __wrap_pthread_cond_timedwait(void* condition, void* mutex, void* deadline)
     {
+        mixin(keepCaller);
         return onCondition!__wrap_pthread_cond_timedwait(condition, mutex, deadline);
     }
 
@@ -39,6 +46,7 @@ int waitIn(alias wrapper, Args...)(Args args)
 
 int onCondition(alias wrapper, Deadline...)(void* condition, void* mutex, Deadline deadline)
 {
+    if (isInReadWriteMutex) return waitInner(Deadline.length != 0);
     version (DubSan_thread) return whileGivenUp(mutex, () => waitIn!wrapper(condition, mutex, deadline));
     else return waitIn!wrapper(condition, mutex, deadline);
 }

@@ -25,7 +25,7 @@ void noteSignalHandlers()
 }
 
 /// Lets the runner ask where each thread is. A module constructor may hang too.
-void takeQuestions() { handle(whereAreYou, &onWhereAreYou, SA_RESTART); }
+void takeQuestions() { handle(whereAreYou, &dubsan_on_where_are_you, SA_RESTART); }
 
 void watchEndings()
 {
@@ -36,10 +36,10 @@ void watchEndings()
         sigaction_t current;
         sigaction(signal, null, &current);
         const usersOwn = current.sa_handler !is checkersHandlers[i].sa_handler;
-        if (signal == SIGSEGV || signal == SIGBUS || !usersOwn) handle(signal, &onFatalSignal);
+        if (signal == SIGSEGV || signal == SIGBUS || !usersOwn) handle(signal, &dubsan_on_fatal_signal);
     }
     takeQuestions(); // again, as a constructor may have reset every signal
-    on_exit(&onExit, null);
+    on_exit(&dubsan_on_exit, null);
 }
 
 /// A test's own children inherit our handlers, but only this process speaks for the test.
@@ -66,7 +66,7 @@ enum whereAreYou = SIGSYS;
 __gshared sigaction_t[fatalSignals.length] checkersHandlers;
 __gshared int speaker;
 
-void handle(int signal, typeof(&onFatalSignal) handler, int flags = 0)
+void handle(int signal, typeof(&dubsan_on_fatal_signal) handler, int flags = 0)
 {
     sigaction_t action;
     action.sa_sigaction = handler;
@@ -87,7 +87,7 @@ void provideSignalStack()
     sigaltstack(&stack, null);
 }
 
-extern (C) void onFatalSignal(int signal, siginfo_t* info, void* context)
+extern (C) void dubsan_on_fatal_signal(int signal, siginfo_t* info, void* context)
 {
     foreach (i, fatal; fatalSignals)
         if (signal == fatal) sigaction(signal, &checkersHandlers[i], null);
@@ -100,7 +100,7 @@ extern (C) void onFatalSignal(int signal, siginfo_t* info, void* context)
     if (wasSent(info)) raise(signal);
 }
 
-extern (C) void onWhereAreYou(int, siginfo_t*, void* context)
+extern (C) void dubsan_on_where_are_you(int, siginfo_t*, void* context)
 {
     const saved = errno; // the thread goes on if it was not stuck after all
     if (speaksForTest || !speaker) sendWhereabouts(interruptedAt(context));
@@ -108,7 +108,7 @@ extern (C) void onWhereAreYou(int, siginfo_t*, void* context)
 }
 
 /// Tells the status that the program chose, which a sanitizer may yet replace with its own.
-extern (C) void onExit(int status, void*)
+extern (C) void dubsan_on_exit(int status, void*)
 {
     if (!speaksForTest) return;
     send("exit", status & 0xff, reportCount);

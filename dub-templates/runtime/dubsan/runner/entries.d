@@ -27,7 +27,7 @@ void watchEntries() nothrow @nogc
     rows = (cast(Row*) mapped)[0 .. size / Row.sizeof];
     program = addressOf(0, 0);
     foreach (ref row; rows)
-        if (!divertToObserver(program + row.offset, &onEntry)) row.state = EntryState.unwatchable;
+        if (!divertToObserver(program + row.offset, &dubsan_on_entry)) row.state = EntryState.unwatchable;
 }
 
 private:
@@ -45,7 +45,7 @@ struct Row
 __gshared Row[] rows;
 __gshared void* program;
 
-extern (C) void onEntry(void* afterPrologue)
+extern (C) void dubsan_on_entry(void* afterPrologue)
 {
     auto test = afterPrologue - Prologue.length;
     auto rest = rows;

@@ -14,6 +14,7 @@ import dubsan.runner.code : invoke, Test;
 import dubsan.runner.coverage;
 import dubsan.runner.endings;
 import dubsan.runner.entries : watchEntries;
+import dubsan.runner.stopping : checkLeaksWhenStopped;
 import dubsan.runner.wind_down : windDown;
 import dubsan.support.stress : Attempt, attempt;
 
@@ -27,7 +28,7 @@ enum NextStep
 NextStep work()
 {
     claimEndings();
-    pthread_atfork(null, null, &announceChild);
+    pthread_atfork(null, null, &dubsan_announce_child);
     for (Command command = void;;)
     {
         command.receive();
@@ -44,6 +45,7 @@ NextStep work()
         {
             watchEntries();
             restoreCoverage();
+            checkLeaksWhenStopped();
             return command.verb == "finish" ? NextStep.shutDown : NextStep.runOwnWay;
         }
     }
@@ -102,4 +104,4 @@ void conclude(bool thorough)
 }
 
 /// Each process writes its own report file; this tells the runner whose test a new one belongs to.
-extern (C) void announceChild() nothrow @nogc { send("child", getpid()); }
+extern (C) void dubsan_announce_child() nothrow @nogc { send("child", getpid()); }

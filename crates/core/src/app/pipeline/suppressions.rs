@@ -11,6 +11,7 @@ use crate::base::error::{OnPath, Result};
 use crate::base::host::Host;
 use crate::base::text::counted;
 use crate::base::text::printable;
+use crate::checker::Stress;
 use crate::model::checker::Checker;
 use crate::model::finding::Category;
 use crate::model::outcome::CheckerStatus;
@@ -54,11 +55,14 @@ pub(super) fn account(
     let mut searched = vec![];
     for settings @ Settings { checker, .. } in runs.iter().filter(|run| complete && ran(run.checker)) {
         if options.action() == Action::Run && !options.run && !options.has_filters() {
+            let tries_many_schedules = settings.checking.stress == Stress::Hard;
             let sought = checker
                 .definition()
                 .categories
                 .iter()
-                .filter(|&&it| it != Category::Leak || settings.checking.leaks);
+                .filter(|&&it| it != Category::Leak || settings.checking.leaks)
+                // One schedule can miss a race that the next one meets.
+                .filter(|it| !matches!(it, Category::Race | Category::Threading) || tries_many_schedules);
             searched.extend(sought.map(|&category| (*checker, category)));
         }
     }

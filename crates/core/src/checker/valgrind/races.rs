@@ -1,5 +1,7 @@
 //! Valgrind's two race detectors, helgrind and DRD.
 
+mod atomics;
+
 use std::path::Path;
 
 use crate::base::error::Result;
@@ -54,7 +56,20 @@ const WITHOUT_OUR_RUNTIME: &str = include_str!("../../../suppressions/races-preb
 
 fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
     let units = phobos::for_race_detectors(setup, compiler)?;
-    Ok(Instrumentation { has_hooks: true, units, ..Default::default() })
+    let mut added = Instrumentation { has_hooks: true, units, ..Default::default() };
+    if setup.subject == Subject::BetterC {
+        return Ok(added);
+    }
+    match atomics::observing(setup.host, compiler)? {
+        Some(flags) => added.flags = flags,
+        None => {
+            tracing::warn!(
+                "building with the plain core.atomic of {compiler}, as ours cannot stand in for it"
+            );
+            added.unchecked.push("what `core.atomic` orders, where reports may be false".into());
+        }
+    }
+    Ok(added)
 }
 
 fn launch(
@@ -100,11 +115,12 @@ fn is_druntimes_noise(finding: &Finding) -> bool {
 fn suppressions(dialect: &Dialect, subject: Subject, version: (u32, u32)) -> String {
     let more = if subject == Subject::Prebuilt { WITHOUT_OUR_RUNTIME } else { "" };
     // An older helgrind refuses a file that names this kind.
-    let dubious = if version >= (3, 21) { "Helgrind:Dubious" } else { "Helgrind:Misc" };
-    format!("{ALWAYS}\n{more}")
+    let misc =
+        ALWAYS.split_inclusive("}\n").filter(|entry| version >= (3, 21) && entry.contains("Helgrind:Misc"));
+    let dubious = misc.collect::<String>().replace("Helgrind:Misc", "Helgrind:Dubious");
+    format!("{ALWAYS}\n{dubious}\n{more}")
         .replace(HELGRIND_DIALECT.race, dialect.race)
         .replace(HELGRIND_DIALECT.library, dialect.library)
-        .replace("Helgrind:Misc", dubious)
 }
 
 fn names(stack: &Stack) -> impl Iterator<Item = &str> {

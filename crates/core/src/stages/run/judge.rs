@@ -8,7 +8,7 @@ use crate::base::exit::Exit;
 use crate::base::sync::lock;
 use crate::dlang::symbolize::Symbolizer;
 use crate::model::checker::Checker;
-use crate::model::finding::{Category, Finding};
+use crate::model::finding::{Category, Finding, Stack};
 use crate::model::outcome::{Status, TestResult};
 use crate::model::test::{ExpectedFailure, Test};
 use crate::stages::protocol::Thrown;
@@ -45,6 +45,7 @@ impl Judge {
             findings.retain_mut(|finding| !suppressor.hides(self.checker, finding));
         }
         for finding in findings {
+            finding.stacks.iter_mut().for_each(name_starting_test);
             finding.raw = (self.checker.definition().symbolized)(&finding.raw, &mut |frame| {
                 lock(&self.symbolizer).stack(&[frame])
             });
@@ -106,6 +107,16 @@ pub(super) fn breakdown(checker: Checker, seen: &Observation) -> Option<Error> {
     let definition = checker.definition();
     let help = (definition.workaround)(words).unwrap_or(definition.remedy);
     Some(error.with_detail(&seen.output).with_help(help))
+}
+
+/// A thread may outlive its test, and race with a later one.
+fn name_starting_test(stack: &mut Stack) {
+    let mut names = stack.frames.iter().rev().filter_map(|frame| frame.function.as_deref());
+    if stack.label.ends_with(" started here")
+        && let Some(test) = names.find(|name| name.contains(".unittest@"))
+    {
+        stack.label += &format!(", by the test {test}");
+    }
 }
 
 fn is_failed_check(thrown: &Thrown) -> bool {

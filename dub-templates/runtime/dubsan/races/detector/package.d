@@ -16,6 +16,15 @@ else
 
 nothrow @nogc:
 
+/// Mixed into a wrapper, keeps its caller in TSan's stacks, where the wrapper would take that caller's place.
+version (DubSan_thread) enum keepCaller = q{
+    import dubsan.races.detector.tsan : popFrame, pushFrame, returnAddress;
+
+    pushFrame(returnAddress(0));
+    scope (exit) popFrame();
+};
+else enum keepCaller = "";
+
 /// Exempts a variable of druntime or Phobos, however private.
 void exemptVariable(alias owner, string name)()
 {

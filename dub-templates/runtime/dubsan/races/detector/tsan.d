@@ -3,6 +3,9 @@ module dubsan.races.detector.tsan;
 
 import dubsan.races.detector.tsan_stack : withInnermostFrames;
 
+version (LDC) public import ldc.intrinsics : returnAddress = llvm_returnaddress;
+else public import gcc.builtins : returnAddress = __builtin_return_address;
+
 nothrow @nogc:
 
 extern (C)

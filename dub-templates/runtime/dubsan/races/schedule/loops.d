@@ -124,5 +124,5 @@ void awaitTurn(ref Loop loop)
     if (isDue) return;
     if (!loop.hasChangedHands) awaitWorker(() => isDue || isAlone);
     // A worker counts as busy a moment before it comes here. Later on, the others may be in long units.
-    if (!awaitUnseen(loop.hasChangedHands ? 2000 : 20_000, &isDue)) loop.turnsLeft = 0;
+    if (!awaitUnseen(loop.hasChangedHands ? 10_000 : 20_000, &isDue)) loop.turnsLeft = 0;
 }

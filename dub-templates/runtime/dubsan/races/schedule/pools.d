@@ -100,7 +100,7 @@ void notePoolUnlock(const void* mutex)
     isBusy = true;
     addUnseen(busyIn(cast(void*) ownPool), 1);
     if (!everyPool.workersLinger) return;
-    awaitUnseen(20_000, () => !everyPool.workersLinger || !hasIdleWorker(cast(void*) ownPool));
+    awaitUnseen(50_000, () => !everyPool.workersLinger || !hasIdleWorker(cast(void*) ownPool));
     everyPool.workersLinger = false;
 }
 

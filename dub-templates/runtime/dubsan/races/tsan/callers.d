@@ -7,17 +7,18 @@
 module dubsan.races.tsan.callers;
 
 import core.sync.mutex : Mutex;
+import core.thread : Thread;
 import dubsan.platform.hook : overwrite;
 import dubsan.races.detector.tsan : popFrame, pushFrame;
 
 public import core.attribute : weak;
 public import dubsan.platform.x86_64 : RegisterPair, WordFunction;
-version (LDC) public import ldc.intrinsics : returnAddress = llvm_returnaddress;
-else public import gcc.builtins : returnAddress = __builtin_return_address;
+public import dubsan.races.detector.tsan : returnAddress;
 
 static foreach (name; ["_d_monitorenter", "_d_criticalenter", "_d_criticalenter2", "_d_arraycatT", "_d_arraycatnTX",
         "rt_finalize", "rt_finalize2"])
     mixin(wrapper(name, "Call.run"));
+mixin(wrapper(Thread.start.mangleof, "Call.run", false));
 version (LDC) mixin(wrapper("_d_array_slice_copy", "Call.run", false));
 else mixin(wrapper("_d_arraycopy", "Call.run", false));
 

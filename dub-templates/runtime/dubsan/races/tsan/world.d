@@ -44,7 +44,7 @@ int __wrap_sigaction(int signal, const sigaction_t* action, sigaction_t* previou
     if (handler is &thread_suspendHandler)
     {
         suspendSignal = signal;
-        direct.sa_handler = &onSuspend;
+        direct.sa_handler = &dubsan_on_suspend;
     }
     else
         resumeSignal = signal;
@@ -93,7 +93,7 @@ void thread_resumeHandler(int);
 void __sanitizer_syscall_pre_impl_fork();
 void __sanitizer_syscall_post_impl_fork(long result);
 
-void onSuspend(int signal)
+void dubsan_on_suspend(int signal)
 {
     const saved = errno;
     stopped = true;

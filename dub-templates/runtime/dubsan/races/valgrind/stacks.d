@@ -18,7 +18,7 @@ extern (C) int __wrap_pthread_create(void* thread, void* attributes, Routine rou
     const error = launchThread({
         hide(); // it gives the variables their first values
         scope (exit) reveal();
-        return original!__wrap_pthread_create(thread, attributes, &startAfresh, start);
+        return original!__wrap_pthread_create(thread, attributes, &dubsan_start_afresh, start);
     });
     if (error)
         free(start);
@@ -35,7 +35,7 @@ struct Start
     void* argument;
 }
 
-extern (C) void* startAfresh(void* given)
+extern (C) void* dubsan_start_afresh(void* given)
 {
     auto start = *cast(Start*) given;
     forget(threadLocalsAbove(&start));

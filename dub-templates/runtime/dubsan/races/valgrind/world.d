@@ -24,7 +24,7 @@ extern (C) int __wrap_sigaction(int signal, const sigaction_t* action, sigaction
     if (!action || action.sa_handler !is &thread_suspendHandler)
         return original!__wrap_sigaction(signal, action, previous);
     sigaction_t ours = *cast(sigaction_t*) action;
-    ours.sa_handler = &onSuspend;
+    ours.sa_handler = &dubsan_on_suspend;
     return original!__wrap_sigaction(signal, &ours, previous);
 }
 
@@ -42,7 +42,7 @@ __gshared size_t stopped, resumed;
 extern (C) void thread_suspendHandler(int);
 
 /// The handler still writes to its stack after it has let the scan begin.
-extern (C) void onSuspend(int signal)
+extern (C) void dubsan_on_suspend(int signal)
 {
     muteErrors();
     release(&stopped);

@@ -52,7 +52,8 @@ fn completed(mut finding: Finding, sections: &[Section]) -> Finding {
 fn part(heading: &str) -> Option<(Role, String)> {
     let has = |words| heading.contains(words);
     Some(if let Some(Access { verb, earlier, .. }) = access(heading) {
-        (Role::Access, format!("{}{verb} by {}", if earlier { "earlier " } else { "" }, thread(heading)))
+        let when = if earlier { "earlier " } else { "" };
+        (Role::Access, format!("{when}{verb} by {}{}", thread(heading), locks_held(heading)))
     } else if heading.starts_with("freed by") {
         (Role::Free, "freed here".into())
     } else if has("allocated by") || has("allocated from") {
@@ -75,6 +76,22 @@ fn thread(heading: &str) -> String {
     match number_after(heading, "thread T") {
         Some(0) | None => "the main thread".into(),
         Some(number) => format!("thread {number}"),
+    }
+}
+
+/// From the end of TSan's "Write of size 4 at 0x10 by thread T1 (mutexes: write M0, read M1):". ASan's headings,
+/// which say nothing of locks, have no colon.
+fn locks_held(heading: &str) -> String {
+    let listed = heading.split_once("(mutexes: ").map_or("", |(_, list)| list);
+    let name = |lock: &str| {
+        let purpose = if lock.trim_start().starts_with("read") { " for reading" } else { "" };
+        Some(format!("M{}{purpose}", number_after(lock, " M")?))
+    };
+    match &listed.split(',').filter_map(name).collect::<Vec<_>>()[..] {
+        _ if !heading.ends_with(':') => String::new(),
+        [] => ", holding no lock".into(),
+        [only] => format!(", holding the lock {only}"),
+        several => format!(", holding the locks {}", several.join(" and ")),
     }
 }
 

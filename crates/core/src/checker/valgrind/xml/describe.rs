@@ -5,10 +5,8 @@ use crate::checker::messages::{self, clause, number_after};
 use crate::model::finding::{Category, Finding, Role, Stack};
 
 const ORIGINS_HELP: &str = "run again with --track-origins to see where the value came from";
-const RACE_HELP: &str = "guard both accesses with one lock; if your own atomics order them, which Valgrind \
-                         cannot see, check with `dub-sanitize thread` instead";
-const ATOMIC_HELP: &str = "this rests on your own atomics, which Valgrind takes for plain accesses; \
-                           `dub-sanitize thread` can tell whether it is a race";
+const ATOMIC_HELP: &str = "this rests on atomics that were not compiled with the tests, which Valgrind takes for \
+                           plain accesses; `dub-sanitize thread` can tell whether it is a race";
 
 pub(super) fn finding(record: Record) -> Finding {
     let mut finding = if record.is_signal { crash(&record) } else { error(&record) };
@@ -58,7 +56,7 @@ fn error(record: &Record) -> Finding {
     let help = match category {
         Category::Uninitialized if !record.headings().any(is_origin) => Some(ORIGINS_HELP),
         Category::Race if record.sections.iter().any(is_atomic_access) => Some(ATOMIC_HELP),
-        Category::Race => Some(RACE_HELP),
+        Category::Race => Some(messages::RACE_HELP),
         Category::Threading if kind == "LockOrder" => Some(messages::LOCK_ORDER_HELP),
         _ => None,
     };
