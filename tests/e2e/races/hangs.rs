@@ -1,6 +1,10 @@
 //! Deadlocks, and what a test that hangs shows of its threads and fibers.
 
-use crate::harness::{Package, every_compiler, newest};
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::harness::{Package, eventually, every_compiler, newest};
 
 const WAITING: &str = "import core.sync.semaphore, core.thread, std.file;
     void idle() { new Semaphore().wait(); }
@@ -58,4 +62,17 @@ fn a_timeout_shows_every_thread_and_fiber() {
             report.ran
         );
     }
+}
+
+#[test]
+fn ctrl_c_shows_them_too() {
+    let package = Package::library(&newest(), WAITING);
+    let runner =
+        package.command("dub-sanitize thread").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    eventually(|| package.has("waiting"));
+    kill_process(Pid::from_child(&runner), Signal::INT).unwrap();
+    let ended = runner.wait_with_output().unwrap();
+    let said = String::from_utf8_lossy(&ended.stdout);
+    assert_eq!(ended.status.code(), Some(130));
+    assert!(["cart.idle", "cart.awaitReply", "cart.poll"].iter().all(|name| said.contains(name)), "{said}");
 }

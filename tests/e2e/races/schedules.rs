@@ -28,3 +28,35 @@ fn valgrind_does_too_and_follows_atomics() {
         "atomics:45 race",
     ]);
 }
+
+/// Every access is under a lock, so only the wrong order shows the defect.
+const CHECK_THEN_ACT: &str = "import core.sync.mutex, core.thread; __gshared int stock = 1; __gshared bool prepared;
+    int left(Mutex lock) { synchronized (lock) return stock; }
+    void buy(Mutex lock) { if (left(lock) > 0) synchronized (lock) stock--; }
+    unittest { auto lock = new Mutex, all = new ThreadGroup; foreach (_; 0 .. 2) all.create({ buy(lock); }); all.joinAll(); assert(stock == 0); }
+    unittest { prepared = true; }
+    unittest { new Thread({ assert(prepared); }).start().join(); }";
+
+#[test]
+fn hard_reaches_a_bug_of_order_and_blames_no_test_for_running_alone() {
+    let package = Package::library(&newest(), CHECK_THEN_ACT);
+    package.report("dub-sanitize thread --stress hard").exits(1).gives(&[
+        "cart:4 failed",
+        "cart:5 passed",
+        "cart:6 passed",
+    ]);
+}
+
+#[test]
+fn accept_gathers_the_races_of_several_schedules() {
+    // Whichever thread comes second races, each on a variable of its own.
+    let source = "import core.atomic, core.thread; __gshared int left, right; shared int arrivals;
+        bool isSecond() { return atomicFetchAdd!(MemoryOrder.raw)(arrivals, 1) == 1; }
+        void a() { if (isSecond) left++; else right = 1; }
+        void b() { if (isSecond) right++; else left = 1; }
+        unittest { auto all = new ThreadGroup; all.create(&a); all.create(&b); all.joinAll(); }";
+    let package = Package::library(&newest(), source);
+    package.run("dub-sanitize thread --stress hard --accept").exits(0).says("as 1 suppression");
+    assert!(package.read("dub-sanitize.toml").contains("places = 2"));
+    package.run("dub-sanitize thread").exits(0).does_not_say("matched nothing");
+}

@@ -1,6 +1,6 @@
 //! Starts processes in groups of their own, and ends every group when a signal asks us to stop.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -33,6 +33,8 @@ pub(crate) struct Supervisor {
 #[derive(Default)]
 struct Supervision {
     groups: HashSet<Pid>,
+    /// The groups that a signal spares for now, each with its parent.
+    reprieves: HashMap<Pid, Option<Pid>>,
     /// A program that has the terminal, and decides for itself what a signal means.
     foreground: Option<Pid>,
     /// Whether we are blocked on something that no killed child would release.
@@ -182,7 +184,13 @@ impl Supervision {
             std::process::exit(128 + number);
         }
         self.stopped_by.get_or_insert(number as u8);
-        for &group in &self.groups {
+        self.kill_groups();
+    }
+
+    fn kill_groups(&self) {
+        let is_spared =
+            |group| self.reprieves.iter().any(|(&pid, &parent)| pid == group || parent == Some(group));
+        for &group in self.groups.iter().filter(|&&group| !is_spared(group)) {
             let _ = kill_process_group(group, Signal::KILL);
         }
     }
@@ -213,20 +221,21 @@ impl Group<'_> {
         let _ = kill_process(self.pid, signal);
     }
 
-    /// Runs `work`, during which a signal that stops us spares this group, so that it can say where it is.
-    /// `work` must look at `is_stopping` now and then.
-    pub fn reprieved<T>(&self, work: impl FnOnce() -> T) -> T {
-        let was_listed = lock(&self.supervisor.state).groups.remove(&self.pid);
+    /// Runs `work`, during which a signal that stops us spares this group, so that it can say where it is. It also
+    /// spares the group of the `parent` that this one would die with. `work` must look at `is_stopping` now and then.
+    pub(crate) fn reprieved<T>(&self, parent: Option<Pid>, work: impl FnOnce() -> T) -> T {
+        lock(&self.supervisor.state).reprieves.insert(self.pid, parent);
         let result = work();
-        lock(&self.supervisor.state).groups.extend(was_listed.then_some(self.pid));
-        if was_listed && self.is_stopping() {
-            self.kill();
+        let mut state = lock(&self.supervisor.state);
+        state.reprieves.remove(&self.pid);
+        if state.stopped_by.is_some() {
+            state.kill_groups();
         }
         result
     }
 
     /// Whether a signal has asked us to stop.
-    pub fn is_stopping(&self) -> bool {
+    pub(crate) fn is_stopping(&self) -> bool {
         self.supervisor.check_stopped().is_err()
     }
 

@@ -35,6 +35,11 @@ impl Judge {
         Self { is_prebuilt: true, ..self }
     }
 
+    /// See [`Suppressor::acceptances`].
+    pub(super) fn acceptances(&self) -> Option<usize> {
+        self.suppressor.as_ref()?.acceptances()
+    }
+
     /// Symbolizes `findings`, and leaves those that count.
     pub(crate) fn examine(&self, findings: &mut Vec<Finding>) {
         findings.iter_mut().for_each(|finding| lock(&self.symbolizer).finding(finding));

@@ -5,6 +5,7 @@ mod deadlock;
 mod debug;
 mod emulation;
 mod entries;
+mod exploration;
 mod judge;
 mod live;
 mod neighbours;

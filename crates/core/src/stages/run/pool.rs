@@ -216,7 +216,7 @@ impl<'a> Pool<'a> {
     fn end(&self, Process { handle, mut channel, .. }: Process) -> Result<Option<ExitStatus>> {
         let status = match handle {
             Handle::Started(child) => child.end(),
-            Handle::Forked(group) => {
+            Handle::Forked { group, .. } => {
                 let pid = group.pid();
                 group.kill();
                 group.wait();

@@ -262,6 +262,7 @@ impl<'r, 'a> Scheduler<'r, 'a> {
         // one costs later tests no state.
         let is_spent = seen.findings.iter().any(|finding| finding.category != Category::Leak);
         let output = if run.scheduling.isolate { seen.output.clone() } else { String::new() };
+        let used_threads = seen.used_threads;
         let mut result = run.judge.verdict(test, seen, expected);
         if !result.findings.is_empty() || result.status.is_failure() && (is_spent || run.scheduling.isolate) {
             run.pool.retire(&mut slot.worker)?;
@@ -274,6 +275,9 @@ impl<'r, 'a> Scheduler<'r, 'a> {
             && expected.is_none()
         {
             self.in_company(job, || emulation.reconsider(job.case, &thrown, &mut result))?;
+        }
+        if used_threads && result.status == Status::Passed {
+            result = self.in_company(job, || run.explore(job.case))?.unwrap_or(result);
         }
         Ok(result)
     }

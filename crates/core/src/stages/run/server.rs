@@ -53,7 +53,8 @@ impl<'a> Server<'a> {
         };
         match self.answer()? {
             Some(Message::Forked(pid)) => {
-                let handle = Handle::Forked(self.supervisor.adopt(pid)?);
+                let server = self.process.handle.group().pid();
+                let handle = Handle::Forked { group: self.supervisor.adopt(pid)?, server };
                 let startup = Startup { answered: true, ..Startup::default() };
                 Ok(Some(Process { handle, channel, reports: self.process.reports, startup }))
             }

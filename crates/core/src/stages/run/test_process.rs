@@ -25,7 +25,10 @@ pub(super) struct Process<'a> {
 pub(super) enum Handle<'a> {
     Started(Box<Child<'a>>),
     /// The server's child, not ours.
-    Forked(Group<'a>),
+    Forked {
+        group: Group<'a>,
+        server: Pid,
+    },
 }
 
 /// What a process says before its first order.
@@ -65,7 +68,14 @@ impl<'a> Handle<'a> {
     pub(super) fn group(&self) -> &Group<'a> {
         match self {
             Self::Started(child) => &child.group,
-            Self::Forked(group) => group,
+            Self::Forked { group, .. } => group,
+        }
+    }
+
+    fn server(&self) -> Option<Pid> {
+        match self {
+            Self::Started(_) => None,
+            Self::Forked { server, .. } => Some(*server),
         }
     }
 }
@@ -141,7 +151,7 @@ impl Process<'_> {
             }
             Ok(())
         };
-        group.reprieved(&mut listen)?;
+        group.reprieved(self.handle.server(), &mut listen)?;
         if let Some((ending, whereabouts)) = watchdog.conclusion() {
             let main = whereabouts.stacks.get(&Strand::Thread(whereabouts.main));
             (seen.ending, seen.frames) = (ending, main.cloned().unwrap_or_default());

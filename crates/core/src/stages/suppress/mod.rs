@@ -92,6 +92,12 @@ impl Suppressor {
         true
     }
 
+    /// Under `--accept`, a count that grows whenever a finding is new, or is in a new place.
+    pub(crate) fn acceptances(&self) -> Option<usize> {
+        let places = |tally: &MatchCount| tally.places.values().map(BTreeSet::len).sum::<usize>();
+        self.accept.then(|| lock(&self.state).entries[self.given..].iter().map(places).sum())
+    }
+
     /// The entries that `--accept` is to write, in an order that does not depend on timing.
     pub(crate) fn accepted(&self) -> Vec<Suppression> {
         let state = lock(&self.state);
