@@ -246,10 +246,23 @@ impl<'r, 'a> Scheduler<'r, 'a> {
 
     /// Runs a test to its verdict, and retires the worker if that leaves it unfit.
     fn perform(&self, slot: &mut WorkerSlot<'r, 'a>, job: &Job) -> Result<TestResult> {
+        // The turn lasts until the worker is retired, as it holds what its constructors took until then.
+        let mut turn = || self.attempt(slot, job).map(|seen| self.follow_up(slot, job, seen));
+        // No worker could start: constructors that bind a port or lock a file succeed only one at a time.
+        self.in_company(job, &mut turn)
+            .or_else(|error| if self.must_stop() { Err(error) } else { self.alone(turn) })?
+    }
+
+    /// Takes a test from what was `seen` at its first attempt to its verdict.
+    fn follow_up(
+        &self,
+        slot: &mut WorkerSlot<'r, 'a>,
+        job: &Job,
+        mut seen: Observation,
+    ) -> Result<TestResult> {
         let (run, test) = (self.run, &job.case.test);
         let expected = test.marks.should_fail.as_ref();
 
-        let mut seen = self.attempt(slot, job)?;
         // Not a retry of ours: the test's own runner allows it this many tries.
         for _ in 1..test.marks.flaky_tries.unwrap_or(1) {
             if seen.only_threw() && expected.is_none() {
@@ -267,17 +280,17 @@ impl<'r, 'a> Scheduler<'r, 'a> {
         if !result.findings.is_empty() || result.status.is_failure() && (is_spent || run.scheduling.isolate) {
             run.pool.retire(&mut slot.worker)?;
         } else if run.scheduling.isolate {
-            self.in_company(job, || self.wind_down_after(slot, &mut result, output))?;
+            self.wind_down_after(slot, &mut result, output)?;
         } else if is_spent {
             self.conclude(slot, Order::WindDown)?;
         }
         if let (Some(emulation), Some(thrown), Status::Failed) = (&self.emulation, thrown, result.status)
             && expected.is_none()
         {
-            self.in_company(job, || emulation.reconsider(job.case, &thrown, &mut result))?;
+            emulation.reconsider(job.case, &thrown, &mut result)?;
         }
         if used_threads && result.status == Status::Passed {
-            result = self.in_company(job, || run.explore(job.case))?.unwrap_or(result);
+            result = run.explore(job.case)?.unwrap_or(result);
         }
         Ok(result)
     }
@@ -285,11 +298,7 @@ impl<'r, 'a> Scheduler<'r, 'a> {
     fn attempt(&self, slot: &mut WorkerSlot<'r, 'a>, job: &Job) -> Result<Observation> {
         let (run, pool) = (self.run, &self.run.pool);
         let order = Order::Run(job.case.entry);
-        let mut attempt =
-            || run.watch_test(&job.case.test, 1, |watch| pool.perform(&mut slot.worker, order, watch));
-        // No worker could start: constructors that bind a channel or lock a file succeed only one at a time.
-        self.in_company(job, &mut attempt)
-            .or_else(|error| if self.must_stop() { Err(error) } else { self.alone(attempt) })
+        run.watch_test(&job.case.test, 1, |watch| pool.perform(&mut slot.worker, order, watch))
     }
 
     fn in_company<T>(&self, job: &Job, work: impl FnOnce() -> T) -> T {
