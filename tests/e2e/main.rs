@@ -22,6 +22,7 @@ mod programs;
 mod races;
 mod runner;
 mod runtime_units;
+mod servers;
 mod shapes;
 mod valgrind;
 mod verdicts;

@@ -13,6 +13,7 @@ import core.sys.posix.semaphore : sem_init, sem_post, sem_t, sem_wait;
 import core.sys.posix.signal;
 import core.sys.posix.time : nanosleep, timespec;
 import core.sys.posix.unistd : getpid;
+import dubsan.platform.linux : wasSent;
 import dubsan.runner.channel : send;
 import dubsan.runner.endings : speaksForTest;
 
@@ -35,9 +36,8 @@ void checkLeaksWhenStopped()
         sigaction_t action;
         sigaction(signal, null, &action);
         if (action.sa_handler !is SIG_DFL) continue;
-        action.sa_handler = &dubsan_on_stop;
-        // A second Ctrl-C ends the program at once. One SIGTERM may come twice: to the group, and by way of the runner.
-        action.sa_flags = signal == SIGINT ? SA_RESTART | SA_RESETHAND | SA_NODEFER : SA_RESTART;
+        action.sa_sigaction = &dubsan_on_stop;
+        action.sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER;
         sigaction(signal, &action, null);
     }
 }
@@ -49,10 +49,11 @@ immutable int[2] stopSignals = [SIGINT, SIGTERM];
 __gshared sem_t asked;
 __gshared int stoppedBy;
 
-extern (C) void dubsan_on_stop(int signal) nothrow @nogc
+extern (C) void dubsan_on_stop(int signal, siginfo_t* info, void*) nothrow @nogc
 {
-    // A child that the program forked has no thread of ours.
-    if (!speaksForTest) return cast(void) raise(signal);
+    // A child that the program forked has no thread of ours, and a second Ctrl-C is in a hurry. A signal that was
+    // sent may come twice for one request: to the group, and by way of the runner.
+    if (!speaksForTest || stoppedBy && !wasSent(info)) return endBy(signal);
     const saved = errno;
     stoppedBy = signal;
     sem_post(&asked);
@@ -75,7 +76,12 @@ extern (C) void* dubsan_await_stop(void*)
     }
     checker.checkLeaks(true);
     send("exit", 128 + stoppedBy, checker.reportCount);
-    signal(stoppedBy, SIG_DFL);
-    kill(getpid(), stoppedBy);
+    endBy(stoppedBy);
     return null;
+}
+
+void endBy(int number) nothrow @nogc
+{
+    signal(number, SIG_DFL);
+    kill(getpid(), number);
 }

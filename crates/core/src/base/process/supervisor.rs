@@ -13,6 +13,8 @@ use std::sync::{Arc, Mutex};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use super::guardian::{self, Duty, Guardian};
 use super::{Command, Output};
@@ -50,13 +52,13 @@ impl Supervisor {
         for signal in stops {
             signal_hook::flag::register(signal, has_new_signal.clone()).map_err(failed)?;
         }
-        let mut signals = signal_hook::iterator::Signals::new(stops).map_err(failed)?;
+        let mut signals = SignalsInfo::<WithRawSiginfo>::new(stops).map_err(failed)?;
         // No thread will ever deal with one that came between those two steps.
         has_new_signal.store(false, SeqCst);
         let (shared, is_new) = (state.clone(), has_new_signal.clone());
         std::thread::spawn(move || {
             for signal in signals.forever() {
-                lock(&shared).on_signal(signal);
+                lock(&shared).on_signal(signal.si_signo, signal.si_code == libc::SI_KERNEL);
                 is_new.store(false, SeqCst);
             }
         });
@@ -170,11 +172,11 @@ impl Supervisor {
 }
 
 impl Supervision {
-    fn on_signal(&mut self, number: i32) {
+    fn on_signal(&mut self, number: i32, is_from_terminal: bool) {
         if let Some(program) = self.foreground {
             // The terminal sends its own signals to the whole foreground group.
             if let Some(signal) =
-                Signal::from_named_raw(number).filter(|_| number == SIGTERM || number == SIGHUP)
+                Signal::from_named_raw(number).filter(|_| !is_from_terminal || number == SIGHUP)
             {
                 let _ = kill_process(program, signal);
             }
