@@ -39,12 +39,64 @@ fn defects_in_gc_memory_are_found_and_described() {
             let freed = says("lifetimes:10", "read of 8 bytes at offset 16 of a freed GC block of 24 bytes");
             assert_eq!(line_under(freed, "allocated here"), Some(12));
             assert_eq!(line_under(freed, "freed here"), Some(13));
-            let lost =
-                says("lifetimes:17", "read of 4 bytes at offset 16 of a collected GC block of 120 bytes");
-            assert_eq!(line_under(lost, "allocated here"), Some(20));
-            assert!(line_under(lost, "collected here").is_some());
             says("lifetimes:27", "a GC block is freed twice");
             says("lifetimes:42", "a range is still registered with the GC after its memory is gone");
+
+            let report = package
+                .report(&format!("{command} --stress off lifetimes:17 lifetimes:58"))
+                .gives(&["lifetimes:17 memory", "lifetimes:58 passed"]);
+            let lost = first_finding(&report, "lifetimes:17");
+            assert_eq!(lost["message"], "read of 4 bytes at offset 16 of a collected GC block of 120 bytes");
+            assert_eq!(line_under(lost, "allocated here"), Some(20));
+            assert!(line_under(lost, "collected here").is_some());
+        }
+    }
+}
+
+#[test]
+fn tests_that_never_collect_show_what_a_collection_would() {
+    for toolchain in every_compiler() {
+        let package = Package::fixture(&toolchain, "heap-provoked");
+        for command in SEEING_ACCESSES {
+            let report = package.report(command).agrees_with_comments(&package);
+            let is = |id, kind: &str, label: &str, line| {
+                let finding = first_finding(&report, id);
+                assert_eq!(finding["kind"], kind, "{}", report.ran);
+                assert_eq!(line_under(finding, label), Some(line), "{label} in {}", report.ran);
+            };
+            let hidden = |id, label, line| is(id, "hidden-reference", label, line);
+            hidden("window:14", "allocated here", 10);
+            hidden("window:14", "unreachable after this call", 16);
+            hidden("window:14", "the only reference lay in malloc memory made here", 9);
+            hidden("hidden:29", "the only reference lay in an unscanned block made here", 31);
+            hidden("hidden:40", "the only reference lay at an unaligned offset in a block made here", 42);
+            is("hidden:123", "unattached-thread", "allocated here", 120);
+            is("finalizers:18", "finalizer-allocates", "the finalized object was made here", 10);
+            is("finalizers:54", "finalizer-uses-garbage", "the finalized object was made here", 52);
+            is("finalizers:65", "finalizer-throws", "the finalized object was made here", 10);
+
+            package
+                .run(&format!("{command} window:14 hidden:19"))
+                .says("`toStringz` makes a GC copy")
+                .says("the variables that a delegate captures");
+        }
+    }
+}
+
+#[test]
+fn the_level_of_stress_changes_no_verdict_of_a_correct_test() {
+    let package = Package::fixture(&newest(), "heap-provoked");
+    package.run("dub-sanitize address --stress off window correct").exits(0);
+    package.report("dub-sanitize address --stress hard --seed 7").agrees_with_comments(&package);
+    package.report("dub-sanitize address --isolate --no-leaks").agrees_with_comments(&package);
+}
+
+#[test]
+fn any_checker_names_a_finalizer_that_allocates() {
+    for toolchain in every_compiler() {
+        let package = Package::fixture(&toolchain, "heap-provoked");
+        for command in ["dub-isolate", "dub-sanitize leak --isolate"] {
+            package.run(&format!("{command} finalizers:18")).says("finalizers.Chatty.~this");
         }
     }
 }

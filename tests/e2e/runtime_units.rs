@@ -6,7 +6,7 @@ use std::fs;
 use crate::harness::{Package, every_compiler, files_in, repository};
 
 /// The runtime's folders, lowest first. A module may import from its own and from those before it.
-const LAYERS: [&str; 15] = [
+const LAYERS: &[&str] = &[
     "platform",
     "support",
     "druntime",
@@ -15,6 +15,7 @@ const LAYERS: [&str; 15] = [
     "gc.checked",
     "gc",
     "leaks",
+    "stress",
     "races.detector",
     "races.schedule",
     "races.tsan",

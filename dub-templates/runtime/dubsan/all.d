@@ -9,10 +9,13 @@ import dubsan.platform.valgrind_restart : restartUnderValgrind;
 import dubsan.runner.start : startRunner;
 static import dubsan.runner.takeover, dubsan.runner.thrown;
 
+version (D_BetterC) {} else import dubsan.druntime.finalizer_errors : watchFinalizerErrors;
+
 /// The first of our code to run, before druntime starts.
 pragma(crt_constructor) extern (C) void dubsan_start() nothrow @nogc
 {
     restartUnderValgrind();
     startRunner();
     checker.start();
+    version (D_BetterC) {} else watchFinalizerErrors();
 }

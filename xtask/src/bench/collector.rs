@@ -1,4 +1,4 @@
-//! The checked collector against the stock one, under the same sanitizer.
+//! The checked collector against the stock one, and trial collections against none, under the same sanitizer.
 
 use std::path::Path;
 
@@ -8,8 +8,9 @@ use super::builds::copy;
 use super::generate::{application, suite};
 use super::lab::{Lab, Target};
 
-const CHECKED: &str = "dub-sanitize address -j1";
-const STOCK: &str = "dub-sanitize address -j1 --gc stock";
+const STRESSED: &str = "dub-sanitize address -j1";
+const CHECKED: &str = "dub-sanitize address -j1 --stress off";
+const STOCK: &str = "dub-sanitize address -j1 --stress off --gc stock";
 
 pub const IMPORTS: &str = "import std.array, std.conv, std.json;";
 pub const LOOPS: [(&str, &str); 3] = [
@@ -30,7 +31,14 @@ pub fn rows(lab: &Lab) -> Result<()> {
     for (name, body) in LOOPS {
         let package = lab.package(&suite(1, 1, IMPORTS, body))?;
         compare(lab, &format!("Checked collector, {name}"), 2.0, (&package, CHECKED), (&package, STOCK))?;
+        compare(lab, &format!("Stress, {name}"), 1.3, (&package, STRESSED), (&package, CHECKED))?;
     }
+    let large_heap = format!(
+        "{IMPORTS} __gshared string[] kept;
+        shared static this() {{ foreach (n; 0 .. 2_000_000) kept ~= n.text; }}"
+    );
+    let package = lab.package(&suite(1, 200, &large_heap, "assert([1, 2].text.length == 6);"))?;
+    compare(lab, "Stress, 200 tests beside a large heap", 1.3, (&package, STRESSED), (&package, CHECKED))?;
     let list = |links: usize| {
         let body = format!("Link head; foreach (_; 0 .. {links}) head = new Link(head);");
         lab.package(&suite(1, 1, "class Link { Link next; this(Link next) { this.next = next; } }", &body))
@@ -42,7 +50,8 @@ pub fn rows(lab: &Lab) -> Result<()> {
 /// The tests of a copy of `package`.
 pub fn suite_row(lab: &Lab, name: &str, package: &Path) -> Result<()> {
     let package = copy(lab, package)?;
-    compare(lab, &format!("Checked collector, {name} suite"), 1.3, (&package, CHECKED), (&package, STOCK))
+    compare(lab, &format!("Checked collector, {name} suite"), 1.3, (&package, CHECKED), (&package, STOCK))?;
+    compare(lab, &format!("Stress, {name} suite"), 1.3, (&package, STRESSED), (&package, CHECKED))
 }
 
 fn compare(lab: &Lab, name: &str, most: f64, ours: (&Path, &str), baseline: (&Path, &str)) -> Result<()> {

@@ -1,12 +1,13 @@
 //! Words the findings of `address`, `leak` and `memcheck` that concern the garbage collector.
 
+use super::collector_rules;
 use crate::model::finding::{Category, Finding, Role};
 
 /// A fact that our runtime adds to a report: under ASan as words, under Valgrind as a function in a stack.
-struct Sign {
-    words: &'static str,
-    role: Role,
-    function: &'static str,
+pub(super) struct Sign {
+    pub words: &'static str,
+    pub role: Role,
+    pub function: &'static str,
 }
 
 const IN_GC: Sign =
@@ -17,7 +18,7 @@ const STALE_RANGE: Sign =
     Sign { words: "The collector scans this range", role: Role::Access, function: "dubsan_check_ranges" };
 
 impl Sign {
-    fn is_in(&self, finding: &Finding) -> bool {
+    pub(super) fn is_in(&self, finding: &Finding) -> bool {
         // A finalizer's own calls also have the collector further down their stack.
         let stacks = finding.stacks.iter().filter(|stack| stack.role == self.role);
         let symbols = stacks.flat_map(|stack| &stack.frames).filter_map(|frame| frame.symbol.as_deref());
@@ -28,7 +29,7 @@ impl Sign {
 
 /// The tools take a GC block for any other heap block. This says what it is, and how it ended.
 pub(super) fn reword(mut finding: Finding) -> Finding {
-    if finding.category != Category::Memory {
+    if finding.category != Category::Memory || collector_rules::reword(&mut finding) {
         return finding;
     }
     let collected = COLLECTED.is_in(&finding);
@@ -51,7 +52,7 @@ pub(super) fn reword(mut finding: Finding) -> Finding {
     finding
 }
 
-fn relabel(finding: &mut Finding, role: Role, label: &str) {
+pub(super) fn relabel(finding: &mut Finding, role: Role, label: &str) {
     for stack in finding.stacks.iter_mut().filter(|stack| stack.role == role) {
         stack.label = label.into();
     }

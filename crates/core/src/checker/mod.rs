@@ -1,6 +1,7 @@
 //! The checkers. Each is one [`Definition`], which says how it is built in, started and understood. Code outside
 //! this folder reads the definition, and never asks which checker it belongs to.
 
+mod collector_rules;
 mod definition;
 mod heap;
 mod messages;
@@ -13,6 +14,8 @@ mod sanitizer;
 mod setup;
 mod unsupported;
 mod valgrind;
+
+pub(crate) use collector_rules::HIDDEN_REFERENCE;
 
 pub(crate) use definition::{Definition, Planted};
 pub(crate) use setup::{

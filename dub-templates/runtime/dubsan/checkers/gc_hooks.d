@@ -13,7 +13,7 @@ import dubsan.support.settings;
 import dubsan.tools.memory;
 
 static if (hasFakeStacks) import dubsan.gc.roots.fake_stacks;
-static if (seesAccesses) import dubsan.gc.checked.appending, dubsan.gc.checked.describe;
+static if (seesAccesses) import dubsan.gc.checked.allocation, dubsan.gc.checked.appending, dubsan.gc.checked.describe;
 
 void installHooks() nothrow @nogc
 {
@@ -63,6 +63,7 @@ shared static this()
     {
         if (checked) tryAppending();
         else collectGarbage();
+        expectsAttachedThreads = true;
         scansAreSeen = checked || scansSeen;
     }
     static if (hasFakeStacks) if (!scansAreSeen) disableFakeStacks();

@@ -17,6 +17,16 @@ bool isMultiThreaded() { return __traits(getMember, core.thread.threadbase, "mul
 /// How many threads are running or about to start.
 size_t listedThreadCount() { return __traits(getMember, ThreadBase, "sm_tlen") + __traits(getMember, ThreadBase, "nAboutToStart"); }
 
+/// Has druntime scan the calling thread's stack from `top`, as it does in the midst of a fiber switch, until this is
+/// called with null.
+void fixStackTop(void* top)
+{
+    auto thread = ThreadBase.getThis();
+    auto context = __traits(getMember, thread, "m_curr");
+    __traits(getMember, thread, "m_lock") = top !is null;
+    context.tstack = top ? top : context.bstack;
+}
+
 /// How many global mutexes druntime may have.
 enum internalLockCount = 4;
 

@@ -1,9 +1,14 @@
 /// Reads the stack trace that druntime keeps in a `Throwable`, without its slow symbolizer.
 module dubsan.druntime.stack_traces;
 
+import dubsan.druntime.finalizer_errors : takeFinalizerErrorStack;
+import dubsan.support.text : contains;
+
 /// The addresses in druntime's default trace, each inside its call instruction.
 const(void*)[] addressesIn(Object info)
 {
+    const stack = takeFinalizerErrorStack();
+    if (stack.length && (!info || typeid(info).name.contains("SuppressTraceInfo"))) return stack;
     version (GNU)
     {
         static import gcc.backtrace;

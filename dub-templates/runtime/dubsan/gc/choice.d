@@ -15,7 +15,7 @@ import dubsan.tools.memory;
 
 static if (seesAccesses)
 {
-    import dubsan.gc.checked.allocation : disabled;
+    import dubsan.gc.checked.allocation : disabled, expectsAttachedThreads;
     import dubsan.gc.checked.arena : inArena;
     import dubsan.gc.checked.block : blockAt;
     import dubsan.gc.checked.collector : CheckedGC, checkedCollector;
@@ -107,6 +107,7 @@ static nothrow @nogc:
     // thread-local data refers to, so there it cannot wait until the very end.
     void detach()
     {
+        static if (seesAccesses) expectsAttachedThreads = false;
         lastCheck();
         if (!stillInUse) return;
         ExitGate.isExiting = true;

@@ -44,7 +44,7 @@ void startLeakChecks() nothrow @nogc
     }
     claimLeakChecks();
     openLedger();
-    atexit(cast(ExitHandler) &atExit);
+    atexit(cast(ExitHandler) &dubsan_check_at_exit);
 }
 
 /// A child that a test forks holds copies of blocks that are its parent's to free.
@@ -72,7 +72,7 @@ __gshared int checker;
 
 alias ExitHandler = extern (C) void function() nothrow @nogc;
 
-extern (C) void atExit() { findLastLeaks(); }
+extern (C) void dubsan_check_at_exit() { findLastLeaks(); }
 
 pragma(inline, false) void examine(bool thorough)
 {

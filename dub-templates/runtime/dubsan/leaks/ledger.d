@@ -46,8 +46,14 @@ __gshared
     bool pinningBirths; /// ditto
 }
 
+/// The latest blocks, inverted. Some may have been freed since.
+__gshared size_t[32] latestBlocks;
+
 void openLedger()
 {
+    __gshared bool isOpen;
+    if (isOpen) return;
+    isOpen = true;
     holdAcrossForks!ledgerLock();
     watchMalloc!(born, freed);
 }
@@ -60,6 +66,8 @@ void setStatus(ref Allocation entry, LeakStatus status)
 
 private:
 
+__gshared size_t latestCount;
+
 void born(const void* block, size_t size)
 {
     Trace trace = void;
@@ -68,6 +76,7 @@ void born(const void* block, size_t size)
     auto entry = ledger.add(block, Allocation(size, LeakStatus.settled));
     *entry = Allocation(size, entry.status);
     entry.birth = births.keep(trace);
+    latestBlocks[latestCount++ % $] = ~cast(size_t) block;
     setStatus(*entry, LeakStatus.watched);
     // Another thread may put it in GC memory, where the tool does not look, just before the tool stops it.
     if (pinningBirths && pins.length < pins.room.length) pins.push(block);

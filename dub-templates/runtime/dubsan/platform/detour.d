@@ -6,7 +6,7 @@ import core.stdc.string : memcpy;
 import core.sys.posix.sys.mman;
 import core.volatile : volatileStore;
 import dubsan.platform.memory : pageSize, protect;
-import dubsan.platform.valgrind : request;
+import dubsan.platform.valgrind : discardTranslations;
 
 /// Is told where the prologue of the function that was called ends. It must put that prologue back before it calls
 /// the function, and may throw whatever the function does.
@@ -39,9 +39,7 @@ bool divertToObserver(void* diverted, Observer observer)
 void writePrologue(void* diverted, Prologue prologue)
 {
     foreach (i, value; prologue) volatileStore(cast(ubyte*) diverted + i, value);
-    // Valgrind would go on running its translation of the old bytes.
-    enum discardTranslations = 0x1002;
-    request(discardTranslations, diverted, Prologue.length);
+    discardTranslations(diverted[0 .. Prologue.length]);
 }
 
 /**

@@ -31,6 +31,13 @@ const(void)[] stdoutRecord() { return (cast(void*) stdout)[0 .. (*stdout).sizeof
 /// lie in between.
 const(void)[] threadLocalsAbove(const void* firstFrame) { return firstFrame[0 .. cast(void*) pthread_self() - firstFrame]; }
 
+/// Zeroes `size` bytes below the caller's frame.
+pragma(inline, false) void eraseDeadStack(size_t size)()
+{
+    ubyte[size] below = void;
+    explicit_bzero(below.ptr, below.length);
+}
+
 /// Finished calls leave pointers below the stack's top and in the registers that `memmove` uses. Either would
 /// keep a lost block alive until some later test.
 pragma(inline, false) void eraseStaleReferences()

@@ -2,7 +2,7 @@
 module dubsan.platform.objects;
 
 import core.stdc.string : strlen, strstr;
-import core.sys.linux.elf : PF_R, PT_LOAD, PT_TLS;
+import core.sys.linux.elf : PF_R, PF_X, PT_LOAD, PT_TLS;
 import core.sys.linux.link : dl_iterate_phdr, dl_phdr_info;
 
 nothrow @nogc:
@@ -31,6 +31,15 @@ nothrow @nogc:
     {
         foreach (ref header; headers)
             if (header.p_type == type) return (cast(void*) info.dlpi_addr + header.p_vaddr)[0 .. header.p_memsz];
+        return null;
+    }
+
+    /// Its first executable segment.
+    void[] code() const
+    {
+        foreach (ref header; headers)
+            if (header.p_type == PT_LOAD && header.p_flags & PF_X)
+                return (cast(void*) info.dlpi_addr + header.p_vaddr)[0 .. header.p_memsz];
         return null;
     }
 

@@ -5,6 +5,7 @@
  */
 module dubsan.platform.unwinder;
 
+import core.volatile : volatileStore;
 import dubsan.platform.eh_frame;
 import dubsan.platform.memory : map;
 import dubsan.platform.x86_64 : framePointer;
@@ -23,10 +24,22 @@ struct Trace
     /// Fills in the caller's stack. May wait for the dynamic loader's lock.
     pragma(inline, false) void record() nothrow @nogc
     {
+        auto own = framePointer();
+        recordFrom(own + 2, cast(size_t*) *own);
+        volatileStore(&count, count); // keeps this frame in place, which a tail call would not
+    }
+
+    void clear() nothrow @nogc { count = hash = 0; }
+
+    /// Whether the outermost calls may be missing.
+    bool isFull() const nothrow @nogc { return count == frames.length; }
+
+    /// Fills in the stack of a function with this stack top and frame pointer. Its return address is just below `top`.
+    void recordFrom(size_t* top, size_t* base) nothrow @nogc
+    {
         if (!known) known = map!ulong(knownSlots + probes).ptr; // before there is a second thread
-        auto base = framePointer(), top = base + 2;
         size_t depth, mixed;
-        for (base = cast(size_t*) *base; depth < frames.length && top[-1];)
+        while (depth < frames.length && top[-1])
         {
             const address = frames.ptr[depth++] = top[-1];
             mixed = (mixed << 7 | mixed >> 57) + address * 0x9E37_79B9_7F4A_7C15;

@@ -10,9 +10,11 @@ enum size_t toolBase(string tag) = tag[0] << 24 | tag[1] << 16;
 /// Requests that every tool answers, from `valgrind.h`.
 enum Core : size_t
 {
+    discardTranslations = 0x1002,
     countErrors = 0x1201,
     mallocLikeBlock = 0x1301,
     freeLikeBlock = 0x1302,
+    print = 0x1403,
     stackRegister = 0x1501,
     stackDeregister = 0x1502,
     changeErrorDisablement = 0x1801,
@@ -27,6 +29,19 @@ if (Args.length <= 5)
     static foreach (i; 0 .. Args.length)
         words[i + 1] = cast(size_t) args[i];
     return send(words.ptr);
+}
+
+/// Call after changing `code`, or Valgrind goes on running its translation of the old bytes.
+void discardTranslations(const void[] code)
+{
+    request(Core.discardTranslations, code.ptr, code.length);
+}
+
+/// Adds a message to Valgrind's report. `format` is as for `printf`, with no arguments.
+void printMessage(const char* format)
+{
+    size_t[3] noArguments; // a `va_list`
+    request(Core.print, format, noArguments.ptr);
 }
 
 /// How many errors Valgrind has counted in this process.

@@ -39,3 +39,11 @@ pragma(inline, false) size_t* framePointer()
 
 /// Where the signal struck whose handler was given `context`.
 void* interruptedAt(void* context) { return cast(void*)(cast(ucontext_t*) context).uc_mcontext.gregs[REG_RIP]; }
+
+/// Calls `visit` with the target of each direct call in `code`, and with a few addresses that only look like one.
+void eachDirectCall(const void[] code, scope void delegate(const void*) nothrow @nogc visit)
+{
+    enum call = 0xe8, length = 5;
+    for (auto place = cast(ubyte*) code.ptr; place + length <= code.ptr + code.length; place++)
+        if (*place == call) visit(place + length + *cast(int*)(place + 1));
+}

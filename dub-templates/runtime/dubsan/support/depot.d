@@ -12,13 +12,16 @@ struct Depot
     private Buffer!size_t stored;
 
 nothrow @nogc:
-    uint keep(const ref Trace trace)
+    uint keep(const ref Trace trace) { return keep(trace[], trace.hash); }
+
+    /// `hash` must be the same for equal traces, and for no others.
+    uint keep(const size_t[] frames, size_t hash)
     {
-        auto key = cast(void*)(trace.hash >> 1);
+        auto key = cast(void*)(hash >> 1);
         if (auto number = numbers.find(key)) return *number;
         const number = cast(uint) stored.length;
-        stored.push(trace[].length);
-        foreach (frame; trace[]) stored.push(frame);
+        stored.push(frames.length);
+        foreach (frame; frames) stored.push(frame);
         return *numbers.add(key, number);
     }
 

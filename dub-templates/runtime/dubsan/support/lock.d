@@ -28,6 +28,14 @@ nothrow @nogc @trusted:
         depth++;
     }
 
+    /// Takes it if no thread holds it, not even this one.
+    bool tryTake()
+    {
+        if (!cas(&owner, size_t(0), cast(size_t) &threadIdentity)) return false;
+        depth++;
+        return true;
+    }
+
     void release()
     {
         if (--depth == 0) atomicStore!(MemoryOrder.rel)(owner, size_t(0));

@@ -9,19 +9,28 @@ import dubsan.support.text;
 
 nothrow @nogc:
 
-/**
- * The mangled name of the function that `returnAddress` is in, or an empty one. `dladdr` will not do: it knows
- * only exported names, and waits for a lock that a thread inside `malloc` may hold. The world must be running.
- */
-const(char)[] callerAt(size_t returnAddress)
+/// A function of the running program. Its name is mangled, and empty if it is not known.
+struct Function
 {
-    const call = cast(void*) returnAddress - 1;
-    lock.take();
-    auto known = names.find(call);
-    const name = known ? *known : *names.add(call, lookUp(call));
-    lock.release();
-    return name;
+    const(char)[] name;
+    const(void)[] code;
 }
+
+/**
+ * The function that `address` is in. `dladdr` will not do: it knows only exported names, and waits for a lock that a
+ * thread inside `malloc` may hold. The world must be running.
+ */
+Function functionAt(const void* address)
+{
+    lock.take();
+    auto known = functions.find(address);
+    const found = known ? *known : *functions.add(address, lookUp(address));
+    lock.release();
+    return found;
+}
+
+/// The name of the function that `returnAddress` is in.
+const(char)[] callerAt(size_t returnAddress) { return functionAt(cast(void*) returnAddress - 1).name; }
 
 /// Whether `name` is druntime's or ours.
 bool isRuntimes(const char[] name)
@@ -35,21 +44,54 @@ bool isRuntimes(const char[] name)
 /// C functions are passed over, as the allocator and its hooks are among them.
 bool isUsers(const char[] name) { return name.startsWith("_D") && !name.startsWith("_D3std") && !isRuntimes(name); }
 
+/// At most how many words the D function with this mangled name returns in registers.
+uint resultWords(const char[] name)
+{
+    // The name ends in a `Z` and the return type, but a returned function type ends in the same way.
+    if (name.length < 2 || name[$ - 2] != 'Z') return 2;
+    bool isInReturnType;
+    foreach (index, letter; name)
+    {
+        const startsFunctionType = letter == 'D' || letter == 'F' || letter == 'U';
+        if (isInReturnType && (startsFunctionType || letter == 'G' || letter == 'H' || letter == 'Q' && name[index - 1] != 'Z')) return 2;
+        isInReturnType = letter == 'Z' || isInReturnType && "AOPNgxy".contains((&letter)[0 .. 1]);
+    }
+    if (name[$ - 1] == 'v') return 0;
+    return "bghstiklmfdeauw".contains(name[$ - 1 .. $]) ? 1 : 2;
+}
+
+@("tells a result's size only where the name leaves no doubt") unittest
+{
+    static struct Example
+    {
+        void nothing(void delegate()) {}
+        size_t word() { return 0; }
+        int[] slice() { return null; }
+        void delegate() closure() { return null; }
+        void function()[] table() { return null; }
+    }
+
+    assert(resultWords(Example.nothing.mangleof) == 0 && resultWords(Example.word.mangleof) == 1);
+    assert(resultWords(Example.slice.mangleof) == 2 && resultWords(Example.closure.mangleof) == 2);
+    assert(resultWords(Example.table.mangleof) == 2);
+}
+
 private:
 
 __gshared
 {
     Lock lock;
-    Table!(const(char)[]) names;
-    Table!(const(void)*) images; // by the address that each file was loaded at
+    Table!Function functions;
+    Table!SymbolTable files; // by the address that each was loaded at
 }
 
-const(char)[] lookUp(const void* code)
+Function lookUp(const void* code)
 {
     const location = locationOf(code);
-    if (!location.offset) return null;
+    if (!location.offset) return Function.init;
     const base = code - location.offset;
-    auto known = images.find(base);
-    const image = known ? *known : *images.add(base, mapObjectFile(location.path));
-    return image ? functionAt(image, location.offset) : null;
+    auto file = files.find(base);
+    if (!file) file = files.add(base, SymbolTable(location.path));
+    const symbol = file.functionAt(location.offset);
+    return Function(symbol.name, (base + symbol.offset)[0 .. symbol.size]);
 }

@@ -44,6 +44,17 @@ struct Table(Value)
         length--;
     }
 
+    void clear()
+    {
+        if (slots.length > 16 * fewestSlots)
+        {
+            unmap(slots);
+            slots = null;
+        }
+        foreach (ref slot; slots) slot.key = 0;
+        length = 0;
+    }
+
     /// Calls `visit(key, value)` for each entry.
     void each(Visitor)(scope Visitor visit)
     {

@@ -8,9 +8,9 @@ nothrow @nogc:
 /// C text as a slice.
 inout(char)[] text(inout char* s) { return s ? s[0 .. strlen(s)] : null; }
 
-bool startsWith(const char[] name, string prefix) { return name.length >= prefix.length && name[0 .. prefix.length] == prefix; }
+bool startsWith(const char[] name, const char[] prefix) { return name.length >= prefix.length && name[0 .. prefix.length] == prefix; }
 
-bool contains(const char[] name, string part)
+bool contains(const char[] name, const char[] part)
 {
     foreach (from; 0 .. name.length)
         if (name[from .. $].startsWith(part)) return true;

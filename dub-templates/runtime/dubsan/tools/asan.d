@@ -42,6 +42,18 @@ void blockShrank(const void[] open, size_t before)
 
 void blockDied(const void[] slot, const void* start) { paint(slot, Mark.freed); }
 
+/// The reverse of `blockDied`, for a block whose contents are intact.
+alias blockRevived = blockBorn;
+
+/// Keeps the program from the `open` part of a live block, until `unfence`.
+void fence(const void[] open) { paint(open.ptr[0 .. open.length + granule - 1], Mark.freed); }
+
+/// ditto
+void unfence(const void[] open) { blockGrew(open, 0); }
+
+/// Whether the word at `place` is a red zone, or a variable that is out of scope.
+bool isPoisoned(const void* place) { return *shadowOf(place) >= 0x80; }
+
 /// Removes what abandoned frames left on `stack`, for whatever is mapped there next.
 void clearStack(const void[] stack)
 {
@@ -61,12 +73,20 @@ bool isGone(const void* place)
 }
 
 /// Reports a registered range that `isGone`.
-void reportStaleRange(const void* start) { reportRead(start, "The collector scans this range"); }
+void reportStaleRange(const void* start) { reportBlock(start, "The collector scans this range"); }
 
 /// Reports that the block at `start` is freed again.
-void reportFreedAgain(const void* start) { reportRead(start, "GC.free is given this block"); }
+void reportFreedAgain(const void* start) { reportBlock(start, "GC.free is given this block"); }
 
-/// What the report under way is really about, if it is one of the two above.
+/// Makes a report that says `why`, and describes the block at `place`.
+void reportBlock(const void* place, const(char)* why)
+{
+    reportReason = why;
+    __asan_report_load1_noabort(place);
+    reportReason = null;
+}
+
+/// What the report under way is really about, if it is one of those above.
 const(char)* reportReason;
 
 private:
@@ -79,13 +99,6 @@ enum Mark : ubyte
     returned = 0xf5,
     redZone = 0xfa,
     freed = 0xfd,
-}
-
-void reportRead(const void* place, const(char)* why)
-{
-    reportReason = why;
-    __asan_report_load1_noabort(place);
-    reportReason = null;
 }
 
 ubyte* shadowOf(const void* place) { return cast(ubyte*)(cast(size_t) place / granule + asanShadowStart); }

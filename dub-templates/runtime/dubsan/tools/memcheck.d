@@ -2,16 +2,31 @@
 module dubsan.tools.memcheck;
 
 import dubsan.platform.valgrind;
+import dubsan.support.buffer : Visit, wordsIn;
+public import dubsan.support.depot : Depot, Trace;
 public import dubsan.platform.malloc_hooks : watchMalloc;
+
+/// Visits all of `stack` but its uninitialized words, which hold only what finished calls have left there.
+void eachInitializedPart(const void[] stack, scope Visit visit) nothrow
+{
+    enum answered = 1;
+    size_t[64] undefinedBits = void;
+    for (auto rest = wordsIn(stack); rest.length;)
+    {
+        const words = rest[0 .. $ < undefinedBits.length ? $ : undefinedBits.length];
+        rest = rest[words.length .. $];
+        if (request(Memcheck.validityBits, words.ptr, undefinedBits.ptr, words.length * size_t.sizeof) != answered) visit(words);
+        else for (size_t from, to; from < words.length; from = to + 1)
+        {
+            for (to = from; to < words.length && undefinedBits[to] != size_t.max;) to++;
+            if (to > from) visit(words[from .. to]);
+        }
+    }
+}
 
 nothrow @nogc:
 
 alias reportCount = errorCount;
-
-/// Valgrind's own stacks are whole, so we keep none for GC blocks.
-struct NoTrace { void record() nothrow @nogc {} }
-struct NoDepot { uint keep(const ref NoTrace) nothrow @nogc { return 0; } } /// ditto
-alias Trace = NoTrace, Depot = NoDepot;
 
 /// A conservative scan reads uninitialized words on purpose.
 alias mute = muteErrors;
@@ -44,6 +59,13 @@ void blockDied(const void[] slot, const void* start)
     forbid(slot);
 }
 
+/// The reverse of `blockDied`, for a block whose contents are intact.
+void blockRevived(const void[] slot, const void[] open) { request(Core.mallocLikeBlock, open.ptr, open.length, 0, 1); }
+
+/// Keeps the program from the `open` part of a live block, until `unfence`.
+alias fence = forbid;
+alias unfence = expose; /// ditto
+
 void poke(void* place, ubyte value)
 {
     import core.volatile : volatileStore;
@@ -69,6 +91,15 @@ bool isGone(const void* place)
 }
 
 void reportStaleRange(const void* start) { request(Memcheck.checkAddressable, start, 1); }
+
+/// Makes an error whose report describes the live block at `start`. The runner tells `why` from the stack.
+void reportBlock(const void* start, const char* why)
+{
+    forbid(start[0 .. 1]);
+    request(Memcheck.checkAddressable, start, 1);
+    expose(start[0 .. 1]);
+}
+
 void reportFreedAgain(const void* start) { request(Core.freeLikeBlock, start, 0); }
 
 private:

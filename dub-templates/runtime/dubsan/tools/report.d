@@ -1,4 +1,4 @@
-/// Adds lines and stacks to the report that a sanitizer is writing.
+/// Adds lines and stacks to the report that a sanitizer is writing, or to Valgrind's as messages.
 module dubsan.tools.report;
 
 import core.stdc.stdio : snprintf;
@@ -6,6 +6,7 @@ import core.sys.posix.sys.stat : fstat, stat, stat_t;
 import core.sys.posix.unistd : write;
 import dubsan.platform.linux : executablePath;
 import dubsan.platform.objects : locationOf;
+import dubsan.platform.valgrind : printMessage;
 
 nothrow @nogc:
 
@@ -15,7 +16,8 @@ struct Report
 
 nothrow @nogc:
     /// Finds the sanitizer's own descriptor: it does not append, so it would write over what came through another.
-    static Report current()
+    version (DubSan_memcheck) static Report current() { return Report.init; }
+    else static Report current()
     {
         enum standardError = 2, highest = 1 << 16;
         stat_t wanted, found;
@@ -27,11 +29,26 @@ nothrow @nogc:
         return Report(standardError);
     }
 
+    /// Valgrind's reports are complete when we learn of them. What is printed here goes with each error in `memory`.
+    version (DubSan_memcheck) static Report about(const void[] memory)
+    {
+        current.print("About %zu bytes at %p:\n", memory.length, memory.ptr);
+        return current;
+    }
+
     void print(Args...)(const char* format, Args args) const
     {
         char[4200] line = void;
         const size_t length = snprintf(line.ptr, line.length, format, args);
-        write(file, line.ptr, length < line.length ? length : line.length - 1);
+        version (DubSan_memcheck)
+        {
+            char[2 * line.length] escaped = void;
+            size_t end;
+            foreach (character; line[0 .. length < line.length ? length + 1 : line.length])
+                foreach (_; 0 .. character == '%' ? 2 : 1) escaped[end++] = character;
+            printMessage(escaped.ptr);
+        }
+        else write(file, line.ptr, length < line.length ? length : line.length - 1);
     }
 
     void printStack(const size_t[] returnAddresses) const
@@ -43,7 +60,7 @@ nothrow @nogc:
             const call = locationOf(cast(void*) address - 1);
             print("    #%zu %p (%s+0x%zx)\n", i, address - 1, call.path.length ? call.path.ptr : program.ptr, call.offset);
         }
-        write(file, "\n".ptr, 1);
+        print("%c", '\n');
     }
 }
 

@@ -8,6 +8,8 @@ mod options;
 mod report;
 pub(super) mod thread;
 
+pub(super) use report::frame::parse as parse_frame;
+
 use std::ffi::OsStr;
 use std::fmt::Write;
 

@@ -2,6 +2,7 @@
 
 mod arguments;
 pub(super) mod memcheck;
+mod notes;
 pub(super) mod races;
 mod xml;
 
@@ -77,11 +78,10 @@ fn stack_limit() -> u64 {
 
 /// A signal by itself is how the test ended, not something that Valgrind found.
 fn findings(report: &str) -> Vec<Finding> {
-    xml::parse(report)
-        .into_iter()
-        .filter(|finding| finding.category != Category::Crash)
-        .map(heap::reword)
-        .collect()
+    let mut findings = xml::parse(report);
+    findings.retain(|finding| finding.category != Category::Crash);
+    notes::attach(report, &mut findings);
+    findings.into_iter().map(heap::reword).collect()
 }
 
 /// Starts `program` under Valgrind with a tool's `options` and these files of `suppressions/`.

@@ -126,10 +126,11 @@ void tryAppending()
 /// `qalloc` with a type is druntime making an array or a struct, whose own size we can work out.
 BlkInfo allocateForDruntime(size_t size, uint attributes, const TypeInfo type) nothrow
 {
+    void* pin;
     if (!(attributes & BlkAttr.APPENDABLE))
     {
         const open = size - overhead(size, attributes);
-        auto item = dubsan_allocate(size, open, attributes, type);
+        auto item = dubsan_allocate(size, open, attributes, type, pin);
         if (!item.has(BlkAttr.STRUCTFINAL)) return BlkInfo(item.base, size, attributes);
         item.openTo(size < item.room ? size : item.room); // druntime clears the word after the struct
         item.exposeOverhead();
@@ -139,7 +140,7 @@ BlkInfo allocateForDruntime(size_t size, uint attributes, const TypeInfo type) n
     enum largestMedium = pageSize / 2 + size_t.sizeof;
     const small = overhead(256, attributes);
     const padding = size <= 255 + small ? small : size <= largestMedium ? small + 1 : overhead(pageSize, attributes);
-    auto array = dubsan_allocate(size, size > padding ? size - padding : 0, attributes, type);
+    auto array = dubsan_allocate(size, size > padding ? size - padding : 0, attributes, type, pin);
     // It clears a padding that could hold a pointer with `memset`, which a sanitizer does see.
     const cleared = !array.has(BlkAttr.NO_SCAN) && padding > 2;
     if (cleared && !array.prefix) array.openTo(size < array.room ? size : array.room);

@@ -17,6 +17,13 @@ enum ownsArrays = __traits(hasMember, GC, "expandArrayUsed");
 
 enum State : ubyte { unused, live, marked, freed, collected }
 
+enum Contents : ubyte
+{
+    other,
+    peekedText, /// see `Block.visibleOf`
+    closure,
+}
+
 /// A large array's data starts this far into its block, or further if it must be aligned.
 enum largePrefix = 16;
 
@@ -57,10 +64,14 @@ struct Block
         Block* next; /// when dead
     }
     uint birth; /// the stack that allocated it, in `histories`
+    uint loss; /// if a trial collection has condemned it, its number in `losses`
+    ushort test; /// the number of the test whose own thread allocated it, or 0
+    bool isGarbage; /// in the latest collection
+    bool isVindicated; /// it seemed to have only a hidden reference, but a trial collection reached it
     State state;
     ubyte attributes;
     ubyte prefixBits; /// the logarithm of `prefix`, if there is one
-    bool peekedAt; /// see `visibleOf`
+    Contents contents;
 
 nothrow @nogc:
     bool has(uint attribute) const { return (attributes & attribute) != 0; }
@@ -68,6 +79,7 @@ nothrow @nogc:
     size_t prefix() const { return prefixBits ? size_t(1) << prefixBits : 0; }
     void* base() { return start - prefix; }
     size_t capacity() const { return spanAt(start).capacity; }
+    void[] data() { return start[0 .. open]; }
     void[] slot() { return base[0 .. capacity]; }
     BlkInfo info() { return BlkInfo(base, capacity, attributes); }
 
@@ -84,7 +96,7 @@ nothrow @nogc:
         if (size <= open) return;
         const before = open;
         open = size;
-        blockGrew(start[0 .. visible], visibleOf(before));
+        if (!loss) blockGrew(start[0 .. visible], visibleOf(before));
         guardEnd();
     }
 
@@ -115,6 +127,7 @@ nothrow @nogc:
 
     void exposeOverhead()
     {
+        if (loss) return;
         if (prefix) expose(base[0 .. prefix]);
         if (prefix + room < capacity) expose(slot[prefix + room .. $]);
     }
@@ -135,11 +148,11 @@ nothrow @nogc:
     /// see `toUTFz` take an uninitialized zero for the terminator.
     void guardFrom(size_t offset)
     {
-        static if (seesDruntime) if (has(BlkAttr.NO_SCAN) && offset < open) prefill(start[offset .. open], filler);
+        static if (seesDruntime) if (has(BlkAttr.NO_SCAN) && offset < open && !loss) prefill(start[offset .. open], filler);
     }
 
     /// GDC cannot exempt a function from checks, so there the read is let through in every array of text.
-    private size_t visibleOf(size_t size) const { return peekedAt ? size + 3 & ~size_t(3) : size; }
+    private size_t visibleOf(size_t size) const { return contents == Contents.peekedText ? size + 3 & ~size_t(3) : size; }
 }
 
 /// The live block that `place` points into.
@@ -174,4 +187,11 @@ Block* slotAt(const void* place)
     if (!span || place < span.first) return null;
     const index = (place - span.first) * span.reciprocal >> 32;
     return index < span.count ? span.blocks + index : null;
+}
+
+/// The `TypeInfo_Struct` of a block that has `BlkAttr.STRUCTFINAL`.
+void* structTypeOf(Block* block)
+{
+    static if (ownsArrays) return block.structType;
+    else return (cast(void**)(block.prefix ? block.start : block.base + block.capacity))[-1];
 }

@@ -4,6 +4,9 @@ module dubsan.gc.checked.collector;
 import core.exception : onInvalidMemoryOperationError;
 import core.gc.config : config;
 import core.gc.gcinterface;
+import dubsan.gc.checked.condemned : pardon;
+import dubsan.gc.checked.finalizers : finalizing;
+import dubsan.platform.glibc : eraseDeadStack;
 static import core.memory;
 import core.stdc.string : memcpy, memset;
 import core.thread.threadbase : ThreadBase;
@@ -39,6 +42,7 @@ nothrow:
 
     void collect()
     {
+        eraseDeadStack!2048(); // about as much as the frames below take, which would inherit what is there
         locked!collectLocked;
         heapLock.letOthersIn();
         rootsLock.letOthersIn();
@@ -47,11 +51,12 @@ nothrow:
     void* malloc(size_t size, uint attributes, const TypeInfo type)
     {
         if (!size) return null;
+        void* pin;
         static if (ownsArrays)
         {
             const finalizesStruct = attributes & BlkAttr.FINALIZE && type && typeid(type) is typeid(TypeInfo_Struct);
             attributes = finalizesStruct ? attributes | BlkAttr.STRUCTFINAL : attributes & ~BlkAttr.STRUCTFINAL;
-            auto block = dubsan_allocate(paddedSize(size, attributes), size, attributes, type);
+            auto block = dubsan_allocate(paddedSize(size, attributes), size, attributes, type, pin);
             block.used = size;
             unseen = block;
             return block.start;
@@ -59,7 +64,7 @@ nothrow:
         else
         {
             if (attributes & bookkept) return qalloc(size, attributes, null).base;
-            return dubsan_allocate(size, size, attributes, null).start;
+            return dubsan_allocate(size, size, attributes, type, pin).start;
         }
     }
 
@@ -72,7 +77,8 @@ nothrow:
     {
         if (!size) return BlkInfo.init;
         static if (!ownsArrays) if (type) return allocateForDruntime(size, attributes, type);
-        auto block = dubsan_allocate(size, 0, attributes, type);
+        void* pin;
+        auto block = dubsan_allocate(size, 0, attributes, type, pin);
         block.openAll();
         if (!block.has(BlkAttr.NO_SCAN)) memset(block.base + size, 0, block.capacity - size);
         return block.info;
@@ -141,7 +147,12 @@ nothrow:
 
 @nogc:
     void free(void* base) { dubsan_free(base); }
-    void* addrOf(void* place) { return inspect!(block => block.base)(place); }
+
+    void* addrOf(void* place)
+    {
+        pardon((&place)[0 .. 1]);
+        return inspect!(block => block.base)(place);
+    }
 
     size_t sizeOf(void* base)
     {
@@ -161,7 +172,7 @@ nothrow:
         })(place);
     }
 
-    bool inFinalizer() @safe { return finalizing; }
+    bool inFinalizer() @safe { return finalizing !is null; }
     ulong allocatedInCurrentThread() { return allocatedByThread; }
     core.memory.GC.ProfileStats profileStats() @trusted { return profile; }
 
@@ -172,6 +183,7 @@ nothrow:
 
     void addRoot(void* root)
     {
+        pardon((&root)[0 .. 1]);
         rootsLock.take();
         if (root) pinnedRoots.add(root, true);
         rootsLock.release();
@@ -182,10 +194,21 @@ nothrow:
         rootsLock.take();
         pinnedRoots.remove(root);
         rootsLock.release();
+        if (currentTest) onUnrooting();
     }
 
-    void addRange(void* start, size_t size, const TypeInfo) { noteRange(start, size); }
-    void removeRange(void* start) { forgetRange(start); }
+    void addRange(void* start, size_t size, const TypeInfo)
+    {
+        noteRange(start, size);
+        if (start) pardon(start[0 .. size]);
+    }
+
+    void removeRange(void* start)
+    {
+        forgetRange(start);
+        if (currentTest) onUnrooting();
+    }
+
     void initThread(ThreadBase) {}
     void cleanupThread(ThreadBase) {}
 }

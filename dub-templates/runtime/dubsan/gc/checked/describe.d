@@ -6,7 +6,9 @@ import dubsan.tools.memory;
 static if (hasFakeStacks):
 
 import dubsan.gc.checked.block;
-import dubsan.gc.checked.cycle : histories;
+import dubsan.gc.checked.condemned;
+import dubsan.gc.checked.finalizers;
+import dubsan.gc.checked.heap : histories;
 import dubsan.platform.memory : pageSize;
 import dubsan.tools.report;
 
@@ -29,7 +31,14 @@ void describe()
     const side = place < start ? "before" : place < end ? "inside of" : "after";
     const distance = place < start ? start - place : place < end ? place - start : place - end;
     report.print("%p is located %zd bytes %s %zu-byte region [%p,%p)\n", place, distance, side.ptr, block.open, start, end);
-    if (!block.alive)
+    if (block.loss)
+    {
+        report.print("freed by %s here:\n", "a trial collection".ptr);
+        report.printStack(histories[lossOf(block).noticedAt]);
+        describeHideout(report, block);
+    }
+    else if (isFenced(block) && !reportReason) describeFinalizedObject(report);
+    else if (!block.alive)
     {
         report.print("freed by %s here:\n", block.state == State.freed ? "GC.free".ptr : "a collection".ptr);
         report.printStack(histories[block.death]);
@@ -49,7 +58,7 @@ Block* nearestTo(const void* place)
         if (!block) continue;
         const end = block.start + block.open;
         const size_t gap = place < block.start ? block.start - place : place < end ? 0 : place - end + 1;
-        const distance = 2 * gap + !block.alive;
+        const distance = 2 * gap + (!block.alive || block.loss);
         if (distance >= least) continue;
         least = distance;
         nearest = block;

@@ -49,7 +49,7 @@ bool extendSlot(Block* block, size_t least, size_t most)
 void retire(Block* block, State how, uint trace)
 {
     auto span = spanAt(block.start);
-    blockDied(block.base[0 .. span.capacity], block.start);
+    if (!block.loss) blockDied(block.base[0 .. span.capacity], block.start);
     block.state = how;
     block.death = trace;
     block.next = null;
@@ -118,8 +118,10 @@ size_t slotsIn(const Span* span) { return smallSpanSize * span.reciprocal >> 32;
 
 Span* newSmallSpan(size_t capacity)
 {
+    // Valgrind describes an address by any block within 24 bytes of it, so a neighbour must be further off.
+    enum least = seesDruntime ? 32 : 1;
     // A multiple of the alignment that the stock collector's packing gives this size.
-    const redZone = roundUp(capacity / 8, capacity & -capacity);
+    const redZone = roundUp(capacity / 8 > least ? capacity / 8 : least, capacity & -capacity);
     auto span = carve!Span(1);
     auto start = placeSpan(span, smallSpanSize / pageSize);
     if (!start) return null;

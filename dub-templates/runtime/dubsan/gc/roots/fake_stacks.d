@@ -3,7 +3,7 @@ module dubsan.gc.roots.fake_stacks;
 
 import dubsan.support.buffer : Visit, wordsIn;
 import dubsan.support.table;
-import dubsan.tools.memory : hasFakeStacks;
+import dubsan.tools.memory ;
 
 static if (hasFakeStacks):
 nothrow:
@@ -22,7 +22,8 @@ void eachFakeFrame(const void[] stack, scope Visit visit)
         const frame = fakeFrameAt(*fake, word);
         if (!frame.ptr || frame.ptr is last) continue;
         last = frame.ptr;
-        visit(frame);
+        static if (seesAccesses) eachVariable(frame, visit);
+        else visit(frame);
     }
 }
 
@@ -39,6 +40,17 @@ void disableFakeStacks() @nogc { __asan_option_detect_stack_use_after_return = 0
 extern (C) void* __asan_get_current_fake_stack() @nogc;
 
 private:
+
+/// A frame's red zones still hold what earlier frames left there.
+static if (seesAccesses) void eachVariable(const void[] frame, scope Visit visit)
+{
+    const words = wordsIn(frame);
+    for (size_t from, to; from < words.length; from = to + 1)
+    {
+        for (to = from; to < words.length && !isPoisoned(&words[to]);) to++;
+        if (to > from) visit(words[from .. to]);
+    }
+}
 
 extern (C) @nogc
 {

@@ -131,9 +131,11 @@ private:
 
     void enter(ref FiberSwitch transfer)
     {
-        const stack = transfer.stack;
+        enum roomForBreakpoints = 32 << 10; // their signal handler runs on this stack
         rootsLock.take();
         fiberSeen = true;
+        if (!numbers.find(bottomOf(transfer.stack))) transfer.widen(transfer.stack.length + roomForBreakpoints);
+        const stack = transfer.stack;
         if (!numbers.find(bottomOf(stack)))
             numbers.add(bottomOf(stack), request(Core.stackRegister, stack.ptr, bottomOf(stack) - 1));
         rootsLock.release();

@@ -35,9 +35,22 @@ void forgetRange(const void* start) @nogc
     rootsLock.release();
 }
 
+size_t rangeCount() @nogc { return ranges.length; }
+
 void eachRange(scope Visit visit)
 {
     ranges.each((void* start, size_t size) { if (size) visit(start[0 .. size]); });
+}
+
+/// Visits what may hold references in the used part of a stack, and in its fake frames. `rootsLock` must be held.
+void eachPartOfStack(const void[] stack, scope Visit visit)
+{
+    static if (seesDruntime) eachInitializedPart(stack, visit);
+    else
+    {
+        visit(stack);
+        eachFakeFrame(stack, visit);
+    }
 }
 
 /// Stacks, registers and thread-local data. The world must be stopped.
@@ -45,8 +58,8 @@ void eachThreadRange(scope Visit visit)
 {
     eachThreadObject(visit);
     thread_scanAllType((ScanType type, void* from, void* to) {
-        visit(from[0 .. to - from]);
-        static if (hasFakeStacks) if (type == ScanType.stack) eachFakeFrame(from[0 .. to - from], visit);
+        if (type == ScanType.stack) eachPartOfStack(from[0 .. to - from], visit);
+        else visit(from[0 .. to - from]);
     });
 }
 
@@ -65,10 +78,10 @@ pragma(inline, false) extern (C) void dubsan_check_ranges() @nogc
     }
 }
 
-void stopWorld()
+void stopWorld(bool checksRanges = true)
 {
     rootsLock.take();
-    dubsan_check_ranges();
+    if (checksRanges) dubsan_check_ranges();
     original!__wrap_thread_suspendAll();
     worldIsStopped = true;
     mute();

@@ -25,7 +25,7 @@ void noteThread() @nogc
     static if (hasFakeStacks) *fakeStacks.add(bottom, null) = __asan_get_current_fake_stack();
 
     __gshared bool hasKey;
-    if (!hasKey) hasKey = pthread_key_create(&key, &forgetThread) == 0;
+    if (!hasKey) hasKey = pthread_key_create(&key, &dubsan_forget_thread) == 0;
     pthread_setspecific(key, bottom);
     rootsLock.release();
 }
@@ -52,7 +52,7 @@ void* bottom;
 __gshared pthread_key_t key;
 
 /// Runs after all of druntime's code, and before ASan unmaps the fake stack.
-extern (C) void forgetThread(void* stackBottom) @nogc
+extern (C) void dubsan_forget_thread(void* stackBottom) @nogc
 {
     static if (seesDruntime)
     {

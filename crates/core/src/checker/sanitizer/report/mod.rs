@@ -1,7 +1,7 @@
 //! Reads the reports of ASan, LSan and TSan, from GCC's runtimes or compiler-rt, symbolized or not.
 
 mod describe;
-mod frame;
+pub(super) mod frame;
 #[cfg(test)]
 mod tests;
 
