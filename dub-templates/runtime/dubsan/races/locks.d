@@ -30,7 +30,11 @@ extern (C) int __wrap_pthread_mutex_init(void* mutex, void* attributes)
 {
     const error = original!__wrap_pthread_mutex_init(mutex, attributes);
     static if (ordersBirth)
+    {
         release(birthOf(mutex));
+        if (hidden)
+            unpublished = birthOf(mutex);
+    }
     return error;
 }
 
@@ -77,6 +81,10 @@ void* birthOf(void* mutex)
     return mutex + size_t.sizeof;
 }
 
+/// The tag of a mutex that this thread has made under one of druntime's locks, as for a `synchronized` block. Its
+/// address is stored before that lock is left, and the block's own code reads it, so the store is part of its birth.
+void* unpublished;
+
 /// A recursive lock that detectors do not know. What it guards is not checked.
 struct UnseenLock
 {
@@ -93,6 +101,9 @@ nothrow @nogc:
 
     int unlock()
     {
+        if (unpublished)
+            release(unpublished);
+        unpublished = null;
         unordered({ spinLock.release(); });
         reveal();
         return 0;
