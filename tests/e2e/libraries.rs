@@ -10,13 +10,24 @@ unittest { cast(void) encodeComponent(freed); }
 unittest { cast(void) buildNormalizedPath(freed, "a"); }
 unittest { auto buffer = new OutBuffer; buffer.reserve(99); both({ buffer.write(cast(ubyte) 1); }); }
 unittest { both({ cast(void) randomUUID; cast(void) (BigInt(7) ^^ 99); }); }
+unittest { int[string] table; table[freed] = 1; }
+unittest { foreach_reverse (i, dchar c; freed) {} }
+unittest { import std.zlib; cast(void) compress(freed); }
 "#;
 
 #[test]
 fn a_defect_inside_phobos_is_found_and_placed_in_the_users_code() {
     for toolchain in toolchains() {
         let package = Package::library(&toolchain, IN_PHOBOS);
-        let wanted = ["cart:5 memory", "cart:6 memory", "cart:7 passed", "cart:8 passed"];
+        let wanted = [
+            "cart:5 memory",
+            "cart:6 memory",
+            "cart:7 passed",
+            "cart:8 passed",
+            "cart:9 memory",
+            "cart:10 memory",
+            "cart:11 memory",
+        ];
         let report = package.report("dub-sanitize address").exits(66).gives(&wanted);
         assert_eq!(report.json["tests"][0]["findings"][0]["line"], 5);
         report.ran.does_not_say("inside Phobos");

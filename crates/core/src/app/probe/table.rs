@@ -18,7 +18,7 @@ pub(super) struct CapabilityTable {
     pub exit_code: u8,
     pub checkers: Vec<Row>,
     pub errors: Vec<String>,
-    /// False on a system where none of this has been tried.
+    /// Always true, since we build only for systems where all of this has been tried.
     pub verified: bool,
 }
 
@@ -73,13 +73,7 @@ impl Row {
 
 impl CapabilityTable {
     pub(super) fn new(checkers: Vec<Row>) -> Self {
-        Self {
-            schema: json::SCHEMA,
-            exit_code: 0,
-            checkers,
-            errors: vec![],
-            verified: cfg!(target_os = "linux"),
-        }
+        Self { schema: json::SCHEMA, exit_code: 0, checkers, errors: vec![], verified: true }
     }
 
     pub(super) fn draw(&self, style: Style) -> String {
@@ -108,13 +102,6 @@ impl CapabilityTable {
             {
                 text.extend(fact.map(|fact| textwrap::indent(&remark(label, fact, inner), "  ")));
             }
-        }
-        if !self.verified {
-            text += &remark(
-                "note",
-                "only Linux is verified; on macOS and other systems none of this has been tried",
-                style,
-            );
         }
         text
     }

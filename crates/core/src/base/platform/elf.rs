@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol};
 
 use crate::base::error::{OnPath, Result};
+use crate::base::files::map_file;
 
 /// How the name of a shared library ends.
 pub(crate) const SHARED_LIBRARY: &str = ".so";
@@ -29,14 +31,24 @@ pub(crate) fn strips(linker_flag: &str) -> bool {
 /// The linker flags that put the runtime's hooks in place. A function in `object` called `__wrap_f` takes the calls
 /// that other objects make to `f`, and one called `__override_f` takes the place of `f` altogether.
 pub(crate) fn hook_flags(object: &Path) -> Result<Vec<String>> {
-    let bytes = fs::read(object).on("read", object)?;
-    let file = object::File::parse(&*bytes).map_err(io::Error::other).on("read", object)?;
-    let defined = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
+    let bytes = map_file(object)?;
+    let files = objects_in(&bytes).into_iter().map(object::File::parse).collect::<object::Result<Vec<_>>>();
+    let files = files.map_err(io::Error::other).on("read", object)?;
+    let symbols = files.iter().flat_map(|file| file.symbols());
+    let defined = symbols.filter(|symbol| symbol.is_global() && !symbol.is_undefined());
     let flag = |name: &str| match name.strip_prefix("__override_") {
         Some(target) => Some(format!("--defsym={target}={name}")),
         None => name.strip_prefix("__wrap_").map(|target| format!("--wrap={target}")),
     };
     Ok(defined.filter_map(|symbol| flag(symbol.name().ok()?)).collect())
+}
+
+/// The objects in an archive, or the one that `bytes` are.
+pub(crate) fn objects_in(bytes: &[u8]) -> Vec<&[u8]> {
+    match ArchiveFile::parse(bytes) {
+        Ok(archive) => archive.members().flatten().filter_map(|member| member.data(bytes).ok()).collect(),
+        Err(_) => vec![bytes],
+    }
 }
 
 /// Writes a linker script at `path`, which a linker takes in place of one object and reads as all of `objects`.

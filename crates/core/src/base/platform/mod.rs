@@ -1,5 +1,4 @@
-//! Everything in the Rust code that depends on Linux, glibc, ELF or x86-64. A port starts here, and in the
-//! `platform` folder of the D runtime.
+//! What the Rust code knows about Linux, glibc, ELF and x86-64. `docs/architecture.md` lists what else a port needs.
 
 pub(crate) mod elf;
 pub(crate) mod file_watch;

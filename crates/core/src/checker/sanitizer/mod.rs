@@ -96,7 +96,7 @@ fn launch(
 
 /// An `Error` lives in the thread-local data of the thread that threw it, so `join` can rethrow it only because
 /// glibc keeps the stacks of finished threads. The runtime makes stacks eight times as large, to leave room for
-/// the sanitizer's larger frames, so glibc must keep more.
+/// the sanitizer's larger frames, and adds a little, so glibc must keep nine times as much.
 fn keeping_enlarged_stacks(program: Command) -> Command {
     let tunables = glibc::larger_stack_cache(9, program.env.get(OsStr::new(glibc::TUNABLES)));
     program.env(glibc::TUNABLES, tunables)

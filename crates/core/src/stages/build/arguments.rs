@@ -59,12 +59,10 @@ impl Arguments {
         !self.has(&["c", "lib", "shared", "o-", "fsyntax-only"])
     }
 
-    /// Takes out the file called `name` that is passed on to the linker, and returns whether there was one.
-    pub(super) fn remove_linker_input(&mut self, name: &str) -> bool {
-        let Some(at) = self.0.iter().position(|word| word.ends_with(name)) else { return false };
-        let start = if self.0[..at].last().is_some_and(|word| word == "-Xlinker") { at - 1 } else { at };
-        self.0.drain(start..=at);
-        true
+    /// Takes out `words` where they stand in a row, and returns whether they did.
+    pub(super) fn remove(&mut self, words: &[String]) -> bool {
+        let at = self.0.windows(words.len().max(1)).position(|row| row == words);
+        at.map(|at| self.0.drain(at..at + words.len())).is_some()
     }
 
     /// Whether the linker runs, for an executable or a shared library.

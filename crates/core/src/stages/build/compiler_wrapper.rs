@@ -42,6 +42,8 @@ pub(crate) struct Additions {
     pub flags: Vec<String>,
     /// Flags and objects for an executable's link.
     pub link: Vec<String>,
+    /// Those that add the checked Phobos, which a link may have to go without.
+    pub phobos_flags: Vec<String>,
     pub twins: Twins,
     pub keep_optimisation: bool,
     /// A main file whose `main` may be compiled out under `-unittest`.
@@ -178,6 +180,10 @@ impl Plan {
         fs::read(file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).on("read", file)
     }
 
+    pub(super) fn phobos_flags(&self) -> &[String] {
+        &self.additions.phobos_flags
+    }
+
     pub(super) fn twins(&self) -> &Twins {
         &self.additions.twins
     }
@@ -240,7 +246,7 @@ impl Plan {
             arguments.0.push(self.compiler.choose("-main", "-fmain", "-main").into());
         }
         if arguments.links_an_executable() {
-            arguments.0.extend(added.link.iter().cloned());
+            arguments.0.extend(added.link.iter().chain(&added.phobos_flags).cloned());
         }
         Ok(arguments)
     }

@@ -193,6 +193,7 @@ fn wrapper(
             users_flags,
             flags,
             link,
+            phobos_flags: runtime.phobos_flags.clone(),
             twins,
             keep_optimisation,
             main_file,

@@ -7,6 +7,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
 
 use super::runtime::{Runtime, blames_the_source, library_version, run_tool};
@@ -20,9 +21,6 @@ use crate::base::sync::{cores, lock, side_by_side};
 use crate::checker::{CheckedPhobos, Unit};
 use crate::dlang::toolchain::{Compiler, Family};
 
-/// The name under which the archive is linked, by which the compiler wrapper knows it.
-pub(super) const ARCHIVE: &str = "libphobos-checked.a";
-
 /// The parts whose loops would be many times slower without optimisation. Optimising everything would take four
 /// times as long to build.
 const HOT: &[&str] = &["bigint.d", "digest", "internal/digest", "internal/math"];
@@ -30,8 +28,8 @@ const HOT: &[&str] = &["bigint.d", "digest", "internal/digest", "internal/math"]
 /// How many compiler calls share the other modules. It is fixed, so that the archive is the same on every machine.
 const SHARES: usize = 6;
 
-/// A module that instantiates the templates of druntime which work on the user's data.
-const INSTANCES: &str = include_str!("../../../dub-templates/druntime_instances.d");
+/// Our own modules in the archive, which carry the checks into druntime and zlib.
+static EXTRAS: Dir = include_dir!("$CARGO_MANIFEST_DIR/dub-templates/phobos");
 
 /// Is told how a long job gets on.
 pub(crate) trait Progress: Sync {
@@ -49,6 +47,7 @@ impl Runtime {
         else {
             return Ok(self.leaving_phobos_unchecked("this compiler ships without its source"));
         };
+        let extras: Vec<_> = EXTRAS.files().map(|file| file.contents()).collect();
         let replaced = &self.instrumentation.units;
         let key = Key::of((
             "phobos",
@@ -57,13 +56,13 @@ impl Runtime {
             &wanted,
             replaced,
             HOT,
-            INSTANCES,
+            &extras,
         ));
         let scratch = host.new_folder("phobos")?;
         let make = |archive: &Path| {
-            let instances = scratch.join("instances.d");
-            write_file(&instances, INSTANCES)?;
-            let units = plan(compiler, &folder, &instances, &wanted, replaced);
+            let extras = host.new_folder("phobos-extras")?;
+            EXTRAS.extract(&extras).on("write", &extras)?;
+            let units = plan(compiler, &folder, &extras, &wanted, replaced);
             progress.begin("building Phobos with checks, once for this compiler", units.len());
             build(host, compiler, &units, &scratch, archive, progress)
         };
@@ -76,14 +75,15 @@ impl Runtime {
             }
             stored => stored?,
         };
-        let archive = scratch.join(ARCHIVE);
+        // A path in the scratch folder is not among the link's inputs, which would be hashed in every run.
+        let archive = scratch.join("libphobos-checked.a");
         std::os::unix::fs::symlink(stored, &archive).on("create", &archive)?;
         let trial = || flags_that_link(host, &self, &archive);
         let Ok(further) = host.cache.remember(Key::of(("phobos links", key)), trial) else {
             host.supervisor.check_stopped()?;
             return Ok(self.leaving_phobos_unchecked("its checked build does not link"));
         };
-        self.instrumentation.link_flags.extend(link_flags(compiler, &archive, &further));
+        self.phobos_flags = link_flags(compiler, &archive, &further);
         self.key = Key::of((self.key, key));
         Ok(self)
     }
@@ -101,13 +101,20 @@ fn link_flags(compiler: &Compiler, archive: &Path, further: &[String]) -> Vec<St
     words.iter().chain(further).flat_map(|word| compiler.linker_argument(word)).collect()
 }
 
-/// The further linker flags with which a program links against `archive`. A distribution's shared Phobos
+/// The further linker flags with which a program links against `archive` and its hooks. A distribution's shared Phobos
 /// depends on the system's zlib, which the compiler does not name to the linker.
 fn flags_that_link(host: &Host, runtime: &Runtime, archive: &Path) -> Result<Vec<String>> {
     let Runtime { compiler, instrumentation: added, objects, .. } = runtime;
     let folder = host.new_folder("probe")?;
     write_file(&folder.join("probe.d"), "import std.zlib : compress; void main() { compress(`a`); }")?;
-    for further in [vec![], vec![elf::SYSTEM_ZLIB.to_owned()]] {
+    let mut hooks = elf::hook_flags(archive)?;
+    // A static druntime calls some of the hooked functions itself, after the linker has left our archive.
+    let in_druntime = hooks
+        .iter()
+        .filter_map(|flag| flag.strip_prefix("--wrap="))
+        .filter(|name| !name.starts_with("_D3std"));
+    hooks.extend(Vec::from_iter(in_druntime.map(|name| format!("--undefined=__wrap_{name}"))));
+    for further in [hooks.clone(), [hooks, vec![elf::SYSTEM_ZLIB.to_owned()]].concat()] {
         let link = compiler
             .command()
             .in_folder(&folder)
@@ -129,7 +136,7 @@ fn flags_that_link(host: &Host, runtime: &Runtime, archive: &Path) -> Result<Vec
 fn plan(
     compiler: &Compiler,
     folder: &Path,
-    instances: &Path,
+    extras: &Path,
     wanted: &CheckedPhobos,
     replaced: &[Unit],
 ) -> Vec<Unit> {
@@ -155,9 +162,13 @@ fn plan(
     let hot = unit(take(HOT), "-O1", &wanted.flags);
     let shares = files.chunks(files.len().div_ceil(SHARES).max(1));
     let shares = shares.map(|share| unit(share.to_vec(), "-O0", &wanted.flags));
-    let mut instances = unit(vec![instances.to_owned()], "-O0", &wanted.flags);
-    instances.flags.push(compiler.choose("-allinst", "-fall-instantiations", "-allinst").into());
-    let all = [hot, instances].into_iter().chain(shares).chain(unchecked).chain(replaced.iter().cloned());
+    let extras = EXTRAS.files().map(|file| {
+        let mut extra = unit(vec![extras.join(file.path())], "-O0", &wanted.flags);
+        extra.flags.push(compiler.choose("-allinst", "-fall-instantiations", "-allinst").into());
+        extra.flags.push(format!("-I{}", extras.display()));
+        extra
+    });
+    let all = [hot].into_iter().chain(shares).chain(extras).chain(unchecked).chain(replaced.iter().cloned());
     all.filter(|unit| !unit.sources.is_empty()).collect()
 }
 

@@ -25,6 +25,8 @@ pub(crate) struct Runtime {
     pub compiler: Compiler,
     pub instrumentation: Instrumentation,
     pub objects: Vec<PathBuf>,
+    /// What links the checked Phobos, once `with_checked_phobos` has built it.
+    pub phobos_flags: Vec<String>,
     /// Changes whenever the objects or flags do.
     pub key: Key,
 }
@@ -99,6 +101,7 @@ impl Runtime {
             compiler: compiler.clone(),
             instrumentation,
             objects,
+            phobos_flags: vec![],
         })
     }
 }

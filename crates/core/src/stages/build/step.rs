@@ -14,8 +14,8 @@ use super::arguments::Arguments;
 use super::c_twins::Substitution;
 use super::codegen_units::CodegenUnits;
 use super::compiler_wrapper::Plan;
+use super::depfile;
 use super::manifest::{Manifest, importable_files, is_module};
-use super::{depfile, phobos};
 use crate::base::cache::{Key, Stamp};
 use crate::base::error::{OnPath, Result};
 use crate::base::files::write_file;
@@ -182,7 +182,7 @@ impl<'a> Step<'a> {
             linked = self.invoke(&arguments)?;
         }
         // A package that has a `std` module of its own may clash with ours.
-        if !linked.status.success() && arguments.remove_linker_input(phobos::ARCHIVE) {
+        if !linked.status.success() && arguments.remove(self.plan.phobos_flags()) {
             tracing::warn!(
                 "linking again with the stock Phobos:\n{}",
                 String::from_utf8_lossy(&linked.stdout)

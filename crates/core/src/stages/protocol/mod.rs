@@ -1,5 +1,5 @@
 //! What we and the D runtime say to each other: lines of tab-separated fields, with `\t`, `\n` and `\\`
-//! escaped. `dub-templates/runtime/dubsan/core/` is the other side.
+//! escaped. `dub-templates/runtime/dubsan/runner/` is the other side.
 
 mod channel;
 

@@ -1,17 +1,18 @@
-//! Which unittests a package's own runner enters. `dubsan/core/entries.d` is the other side.
+//! Which unittests a package's own runner enters. `dubsan/runner/entries.d` is the other side.
 
 use std::fs;
 use std::path::PathBuf;
 
 use crate::base::error::{OnPath, Result};
 use crate::base::files::write_file;
+use crate::base::platform::x86_64::Prologue;
 use crate::stages::discover::TestFunction;
 
 pub(super) const VARIABLE: &str = "DUB_SANITIZE_ENTRIES";
 
 /// A row holds a test's offset, its first bytes, its state, and padding.
-const ROW_SIZE: usize = 16;
-const STATE_AT: usize = 13;
+const STATE_AT: usize = size_of::<u64>() + size_of::<Prologue>();
+const ROW_SIZE: usize = (STATE_AT + 1).next_multiple_of(align_of::<u64>());
 const ENTERED: u8 = 1;
 const UNWATCHABLE: u8 = 2;
 
@@ -32,7 +33,9 @@ impl Entries {
         if self.0.exists() {
             return Ok(());
         }
-        let row = |test: &TestFunction| [&test.offset.to_ne_bytes()[..], &test.prologue, &[0; 3]].concat();
+        let row = |test: &TestFunction| {
+            [&test.offset.to_ne_bytes()[..], &test.prologue, &[0; ROW_SIZE - STATE_AT]].concat()
+        };
         write_file(&self.0, tests.iter().flat_map(row).collect::<Vec<_>>())
     }
 

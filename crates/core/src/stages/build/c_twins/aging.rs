@@ -8,9 +8,10 @@ use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use super::{Twins, has_plain_code, objects_in};
+use super::{Twins, has_plain_code};
 use crate::base::cache::{Cache, Key};
 use crate::base::files::map_file;
+use crate::base::platform::elf::objects_in;
 
 /// Older than any source, yet not the time 0 that some tools take for a missing file.
 const LONG_AGO: Duration = Duration::from_secs(2);

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Twins, has_plain_code, objects_in};
+use super::{Twins, has_plain_code};
 use crate::base::cache::{Cache, Key};
 use crate::base::error::{OnPath, Result};
 use crate::base::files::{map_file, write_file};
-use crate::base::platform::elf;
+use crate::base::platform::elf::{self, objects_in};
 use crate::stages::build::arguments::Arguments;
 
 /// What one link takes in place of the user's files.

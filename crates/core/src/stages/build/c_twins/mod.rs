@@ -10,7 +10,6 @@ mod link;
 
 use std::path::PathBuf;
 
-use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol, SymbolKind};
 use serde::{Deserialize, Serialize};
 
@@ -32,14 +31,6 @@ impl Twins {
     /// Where the twin of the object with these `bytes` is cached.
     fn key_for(&self, bytes: &[u8]) -> Key {
         Key::of(("twin", self, bytes))
-    }
-}
-
-/// The objects in an archive, or the one that `bytes` are.
-fn objects_in(bytes: &[u8]) -> Vec<&[u8]> {
-    match ArchiveFile::parse(bytes) {
-        Ok(archive) => archive.members().flatten().filter_map(|member| member.data(bytes).ok()).collect(),
-        Err(_) => vec![bytes],
     }
 }
 

@@ -3,7 +3,7 @@
  * druntime already has, and that one has no checks. This module is built with the checked Phobos, whose copies the
  * linker meets first. Nothing calls it.
  */
-module dubsan_druntime_instances;
+module dubsan_instances;
 
 import core.time : Duration;
 import std.meta : AliasSeq;
@@ -25,3 +25,10 @@ long addAndTotal(ref Duration a, const Duration b, long factor)
     a /= factor;
     return (a + a - b).total!"hnsecs" + a.total!"usecs" + a.total!"msecs" + a.total!"seconds" + b.total!"msecs";
 }
+
+static foreach (Key; AliasSeq!(string, wstring, dstring, const(char)[], immutable(ubyte)[]))
+    bool insertAndFind(int[Key] table, Key key, const Key other)
+    {
+        table[key] = 1;
+        return key in table && other in table && table.remove(key);
+    }

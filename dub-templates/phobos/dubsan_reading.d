@@ -1,0 +1,31 @@
+/**
+ * Checks the data that a function without instrumentation is about to read. This module is built with the checked
+ * Phobos, so its own reads are the check.
+ */
+module dubsan_reading;
+
+/// Has the linker send the calls of `wrapped` here, where each array among the arguments is read first.
+mixin template ReadsItsArrays(alias wrapped)
+{
+    static if (is(typeof(wrapped) Parameters == function) && is(typeof(wrapped) Result == return))
+    {
+        pragma(mangle, "__real_" ~ wrapped.mangleof) Result original(Parameters);
+
+        pragma(mangle, "__wrap_" ~ wrapped.mangleof) Result wrapper(Parameters arguments)
+        {
+            foreach (argument; arguments)
+                static if (is(typeof(argument) : const(void)[])) read(cast(const(ubyte)[]) argument);
+            return original(arguments);
+        }
+    }
+}
+
+/// Reads enough of `data` to touch every red zone in it, none of which is shorter than 16 bytes.
+void read(const ubyte[] data)
+{
+    for (size_t i; i < data.length; i += 16) lastRead = data[i];
+    if (data.length) lastRead = data[$ - 1];
+}
+
+/// Keeps the reads from being dropped.
+uint lastRead;
