@@ -10,7 +10,7 @@ else:
 import dubsan.platform.hook : redirect;
 static import dubsan.races.valgrind.once, dubsan.races.valgrind.semaphores, dubsan.races.valgrind.stacks,
     dubsan.races.valgrind.threads, dubsan.races.valgrind.world;
-static import dubsan.races.hooks, dubsan.races.valgrind.atomics;
+static import dubsan.races.hooks, dubsan.races.valgrind.appending, dubsan.races.valgrind.atomics;
 
 public import dubsan.races.hooks : beginTest, verify;
 
@@ -19,7 +19,7 @@ private __gshared const(void)* onceWrapper;
 
 void start() nothrow @nogc
 {
-    with (dubsan.races.valgrind) redirect!(semaphores, stacks, threads, world);
+    with (dubsan.races.valgrind) redirect!(appending, semaphores, stacks, threads, world);
     onceWrapper = &dubsan.races.valgrind.once.wrapInitOnce;
     dubsan.races.hooks.install();
 }
