@@ -47,7 +47,7 @@ fn a_mistake_has_its_place_and_the_nearest_right_word() {
         ("\"leak\",", "\"leek\",", "1:9: unknown kind `leek`", "`leak`?"),
         ("[address]", "[adress]", "6:2: unknown key `adress`", "`address`?"),
         ("leaks", "track_origins", "8:1: unknown key `track_origins`", "`track-origins`?"),
-        ("leaks", "xyz", "8:1: unknown key `xyz`", "the keys here are skip, jobs"),
+        ("leaks", "xyz", "8:1: unknown key `xyz`", "the keys here are programs, config, skip, jobs"),
         ("jobs = 3", "gc = \"stok\"", "4:6: unknown value `stok`", "`stock`?"),
         ("reason", "raeson", "15:1: unknown key `raeson`", "`reason`?"),
         ("\"1m\"", "true", "3:11: expected a time", ""),
