@@ -16,11 +16,11 @@ const INTERVAL: Duration = Duration::from_millis(200);
 pub(crate) struct LiveReports<'a> {
     folder: PathBuf,
     observer: &'a dyn Observer,
-    files: HashMap<PathBuf, Progress>,
+    files: HashMap<PathBuf, WatchedFile>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct WatchedFile {
     /// The file's length at the last look, and when all of it was last shown.
     length: u64,
     shown_length: u64,
@@ -49,21 +49,21 @@ impl<'a> LiveReports<'a> {
     fn look(&mut self, judge: &Judge) {
         let files = fs::read_dir(&self.folder).into_iter().flatten().flatten();
         for file in files.filter(|file| file.file_name().to_string_lossy().starts_with("report.")) {
-            let progress = self.files.entry(file.path()).or_default();
+            let watched = self.files.entry(file.path()).or_default();
             let length = file.metadata().map_or(0, |file| file.len());
-            if length == progress.shown_length {
+            if length == watched.shown_length {
                 continue;
             }
             let Ok(text) = fs::read(file.path()) else { continue };
             let mut findings = (judge.checker.definition().findings)(&String::from_utf8_lossy(&text));
-            if std::mem::replace(&mut progress.length, text.len() as u64) == progress.length {
-                progress.shown_length = progress.length;
+            if std::mem::replace(&mut watched.length, text.len() as u64) == watched.length {
+                watched.shown_length = watched.length;
             } else {
                 // The checker may be in the middle of this one.
                 findings.pop();
             }
-            findings.drain(..progress.shown_findings.min(findings.len()));
-            progress.shown_findings += findings.len();
+            findings.drain(..watched.shown_findings.min(findings.len()));
+            watched.shown_findings += findings.len();
             judge.examine(&mut findings);
             findings.into_iter().for_each(|finding| self.observer.sighted(judge.checker, finding));
         }

@@ -43,7 +43,7 @@ struct WorkerSlot<'r, 'a> {
 
 /// One test's part in the run.
 #[derive(Default)]
-struct Record<'r> {
+struct Standing<'r> {
     rounds: Rounds,
     is_reported: bool,
     /// The round of its first failure, and what its worker had run by then.
@@ -58,7 +58,7 @@ struct Scheduler<'r, 'a> {
     /// Held for writing by a test that must run alone.
     serial_lock: RwLock<()>,
     /// By position.
-    records: Vec<Mutex<Record<'r>>>,
+    standings: Vec<Mutex<Standing<'r>>>,
     broken: AtomicBool,
 }
 
@@ -75,13 +75,13 @@ impl Run<'_> {
             emulation: Emulation::of(self)?,
             workers,
             serial_lock: RwLock::new(()),
-            records: (0..jobs.last().map_or(0, |job| job.position + 1)).map(|_| Mutex::default()).collect(),
+            standings: (0..jobs.last().map_or(0, |job| job.position + 1)).map(|_| Mutex::default()).collect(),
             broken: false.into(),
         };
 
         let mut survivor = WorkerSlot::default();
         for round in 0..=self.scheduling.extra_rounds {
-            let is_pending = |job: &&Job| !lock(&scheduler.records[job.position]).rounds.is_over();
+            let is_pending = |job: &&Job| !lock(&scheduler.standings[job.position]).rounds.is_over();
             let mut pending: Vec<Job> = jobs.iter().filter(is_pending).copied().collect();
             if pending.is_empty() || scheduler.must_stop() {
                 break;
@@ -142,7 +142,7 @@ impl<'r, 'a> Scheduler<'r, 'a> {
             slot.history.clear();
         }
         let result = self.perform(slot, job)?;
-        let Record { rounds, is_reported, failed_after } = &mut *lock(&self.records[job.position]);
+        let Standing { rounds, is_reported, failed_after } = &mut *lock(&self.standings[job.position]);
         rounds.add(result);
         if !*is_reported {
             if let Some(failure) = rounds.failure() {
@@ -160,11 +160,11 @@ impl<'r, 'a> Scheduler<'r, 'a> {
 
     /// Reports a test that has no verdict yet, and brings a failure up to date.
     fn close(&self, job: &Job) {
-        let (run, record) = (self.run, lock(&self.records[job.position]));
-        if !record.is_reported {
+        let (run, standing) = (self.run, lock(&self.standings[job.position]));
+        if !standing.is_reported {
             run.observer.judged(TestResult::stopped_early(job.case.test.clone(), run.judge.checker));
-        } else if record.failed_after.is_some() {
-            record
+        } else if standing.failed_after.is_some() {
+            standing
                 .rounds
                 .verdict(run.scheduling.extra_rounds + 1)
                 .into_iter()
@@ -212,7 +212,7 @@ impl<'r, 'a> Scheduler<'r, 'a> {
 
     /// Finds the earlier tests that `job` needs in order to fail, if it has failed after any.
     fn bisect(&self, job: &Job<'r>, survivor: &mut WorkerSlot<'r, 'a>) -> Result<()> {
-        let Record { rounds, failed_after, .. } = &mut *lock(&self.records[job.position]);
+        let Standing { rounds, failed_after, .. } = &mut *lock(&self.standings[job.position]);
         let (Some(failure), Some((round, history))) = (rounds.failure(), failed_after) else { return Ok(()) };
         if history.is_empty() {
             failure.explain("no other test ran before it in its process");
