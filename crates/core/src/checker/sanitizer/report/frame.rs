@@ -3,7 +3,7 @@
 use crate::model::finding::{CodeAddress, Frame};
 
 /// Reads ASan's `#0 0x4a in main a.d:3:7` and TSan's `#0 main a.d:3:7 (app+0x4a)`, either with parts missing.
-pub(in crate::checker) fn parse(line: &str) -> Option<Frame> {
+pub(crate) fn parse(line: &str) -> Option<Frame> {
     let (number, rest) = line.trim().strip_prefix('#')?.split_once(' ')?;
     number.parse::<u32>().ok()?;
     let rest = rest.rsplit_once(" (BuildId: ").map_or(rest, |(before, _)| before).trim();

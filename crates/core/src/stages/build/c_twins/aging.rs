@@ -19,12 +19,12 @@ const LONG_AGO: Duration = Duration::from_secs(2);
 /// Files that have been made to look old, with their true times. Dropping this gives those back to the files that
 /// nothing has replaced.
 #[derive(Default)]
-pub(in crate::stages::build) struct Aged(Vec<(PathBuf, SystemTime, Key)>);
+pub(crate) struct Aged(Vec<(PathBuf, SystemTime, Key)>);
 
 impl Aged {
     /// Ages each object and archive below `folders` that has plain C code without a twin, unless that has been
     /// tried before.
-    pub(in crate::stages::build) fn in_folders<'a>(
+    pub(crate) fn in_folders<'a>(
         cache: &Cache,
         twins: &Twins,
         folders: impl Iterator<Item = &'a Path>,
@@ -55,7 +55,7 @@ impl Aged {
     }
 
     /// Call once the recipe's commands have run. Whatever still has no twin is not aged again.
-    pub(in crate::stages::build) fn settle(self, cache: &Cache, twins: &Twins) {
+    pub(crate) fn settle(self, cache: &Cache, twins: &Twins) {
         for (file, _, tried) in &self.0 {
             let has_twin = |object: &[u8]| !has_plain_code(object) || cache.has(twins.key_for(object));
             if !map_file(file).is_ok_and(|bytes| objects_in(&bytes).into_iter().all(has_twin)) {

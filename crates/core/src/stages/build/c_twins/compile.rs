@@ -14,7 +14,7 @@ use crate::base::cache::{Cache, Key};
 use crate::base::error::{OnPath, Result};
 use crate::base::process::Command;
 
-pub(in crate::stages::build) const SEARCH_PATH: &str = "COMPILER_PATH";
+pub(crate) const SEARCH_PATH: &str = "COMPILER_PATH";
 const ASSEMBLER: &str = "as";
 const PROGRAMS: [&str; 3] = ["cc1", "cc1plus", ASSEMBLER];
 
@@ -28,7 +28,7 @@ pub(crate) fn is_called(program: &Path) -> bool {
 }
 
 /// Fills `folder` with links to our binary, and has GCC look there while `command` runs.
-pub(in crate::stages::build) fn install(folder: &Path, command: Command) -> Result<Command> {
+pub(crate) fn install(folder: &Path, command: Command) -> Result<Command> {
     fs::create_dir_all(folder).on("create", folder)?;
     for link in PROGRAMS.map(|name| folder.join(name)) {
         env::current_exe().and_then(|us| std::os::unix::fs::symlink(us, &link)).on("create", &link)?;
@@ -39,19 +39,13 @@ pub(in crate::stages::build) fn install(folder: &Path, command: Command) -> Resu
 }
 
 /// The value of `COMPILER_PATH` without our `folder`, or `None` if that leaves nothing.
-pub(in crate::stages::build) fn users_search_path(
-    folder: &Path,
-    path: Option<&OsString>,
-) -> Option<OsString> {
+pub(crate) fn users_search_path(folder: &Path, path: Option<&OsString>) -> Option<OsString> {
     let others = env::join_paths(env::split_paths(path?).filter(|other| other != folder)).ok()?;
     (!others.is_empty()).then_some(others)
 }
 
 /// `expression`, with a `COMPILER_PATH` that does not lead to our `folder`.
-pub(in crate::stages::build) fn with_users_search_path(
-    expression: duct::Expression,
-    folder: &Path,
-) -> duct::Expression {
+pub(crate) fn with_users_search_path(expression: duct::Expression, folder: &Path) -> duct::Expression {
     match users_search_path(folder, env::var_os(SEARCH_PATH).as_ref()) {
         Some(users) => expression.env(SEARCH_PATH, users),
         None => expression.env_remove(SEARCH_PATH),
@@ -59,7 +53,7 @@ pub(in crate::stages::build) fn with_users_search_path(
 }
 
 /// One call of GCC's compiler or assembler.
-pub(in crate::stages::build) struct GccCall<'a> {
+pub(crate) struct GccCall<'a> {
     pub cache: &'a Cache,
     /// Holds our links, and the twins' assembly on its way to the assembler.
     pub folder: &'a Path,
@@ -70,7 +64,7 @@ pub(in crate::stages::build) struct GccCall<'a> {
 
 impl GccCall<'_> {
     /// Does what GCC asked for. A twin that cannot be made is no failure: the link names its object as unchecked.
-    pub(in crate::stages::build) fn perform(&self) -> Result<ExitCode> {
+    pub(crate) fn perform(&self) -> Result<ExitCode> {
         let real = self.real_program()?;
         // A compile that goes straight into a program leaves no object for us to link.
         let leaves_object = env::var("COLLECT_GCC_OPTIONS").is_ok_and(|options| options.contains("'-c'"));

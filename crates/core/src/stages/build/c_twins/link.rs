@@ -11,7 +11,7 @@ use crate::stages::build::arguments::Arguments;
 
 /// What one link takes in place of the user's files.
 #[derive(Default)]
-pub(in crate::stages::build) struct Substitution {
+pub(crate) struct Substitution {
     swaps: Vec<Swap>,
     /// The files that keep some code without checks.
     pub unchecked: Vec<String>,
@@ -28,7 +28,7 @@ struct Swap {
 
 impl Substitution {
     /// `is_ours` picks the files that dub has just had us compile.
-    pub(in crate::stages::build) fn plan(
+    pub(crate) fn plan(
         cache: &Cache,
         made: &Twins,
         link: &Arguments,
@@ -57,17 +57,17 @@ impl Substitution {
     }
 
     /// Changes whenever what is linked does.
-    pub(in crate::stages::build) fn key(&self) -> Key {
+    pub(crate) fn key(&self) -> Key {
         Key::of((&self.swaps, &self.unchecked))
     }
 
     /// The user's files, which the linker will not read.
-    pub(in crate::stages::build) fn replaced(&self) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn replaced(&self) -> impl Iterator<Item = PathBuf> {
         self.swaps.iter().map(|swap| swap.file.clone())
     }
 
     /// Writes the twins into `folder`, and names them in `link`.
-    pub(in crate::stages::build) fn apply(&self, link: &mut Arguments, folder: &Path) -> Result<()> {
+    pub(crate) fn apply(&self, link: &mut Arguments, folder: &Path) -> Result<()> {
         for (number, swap) in self.swaps.iter().enumerate() {
             let folder = folder.join(format!("twins-{number}"));
             let name = |member: usize| folder.join(format!("{member}.o"));
