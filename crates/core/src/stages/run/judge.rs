@@ -42,7 +42,9 @@ impl Judge {
 
     /// Symbolizes `findings`, and leaves those that count.
     pub(crate) fn examine(&self, findings: &mut Vec<Finding>) {
-        findings.iter_mut().for_each(|finding| lock(&self.symbolizer).finding(finding));
+        // A deadlock comes with its place, as its stacks had to be named to be put in order.
+        let unplaced = findings.iter_mut().filter(|finding| finding.file.is_none());
+        unplaced.for_each(|finding| lock(&self.symbolizer).finding(finding));
         if self.is_prebuilt {
             findings.retain(|finding| !(self.checker.definition().is_druntimes_noise)(finding));
         }

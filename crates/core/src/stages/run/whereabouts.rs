@@ -77,7 +77,9 @@ impl Whereabouts {
             raw += &format!("  {}:\n", stack.label);
             raw.extend(stack.frames.iter().map(frame_line));
         }
-        Some(Finding { stacks, raw, help: Some(help.into()), ..finding })
+        let place = stacks.iter().find_map(|stack| user_frame(&stack.frames));
+        let (file, line) = place.map_or((None, None), |frame| (frame.file.clone(), frame.line));
+        Some(Finding { stacks, raw, file, line, help: Some(help.into()), ..finding })
     }
 
     fn stack_of(&self, Party { members, doing, frames, is_culprit }: Party) -> Stack {
