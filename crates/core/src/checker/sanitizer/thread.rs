@@ -30,6 +30,8 @@ fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
         ..super::instrument(setup, compiler, "thread")?
     };
     if compiler.family == Family::Gdc {
+        // Otherwise an instance of `core.atomic` may come from our uninstrumented `std.parallelism`.
+        added.flags.push("-fall-instantiations".into());
         // It warns that TSan ignores fences, and dub makes warnings errors. Our runtime follows them.
         added.flags.push("-Wno-tsan".into());
         // It reaches them through a `const` pointer, and GCC takes what is `const` for safe.
