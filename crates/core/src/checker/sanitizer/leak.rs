@@ -14,8 +14,8 @@ use crate::model::finding::Category;
 const UNINSTRUMENTED: [&str; 4] = ["globals", "stack", "instrument-reads", "instrument-writes"];
 
 /// Likewise for the checks inside ASan's own library.
-const ONLY_LEAKS: &str =
-    "detect_leaks=1 detect_stack_use_after_return=0 poison_heap=0 replace_intrin=0 replace_str=0";
+const ONLY_LEAKS: &str = "detect_leaks=1 detect_stack_use_after_return=0 poison_heap=0 replace_intrin=0 replace_str=0 \
+     intercept_strlen=0 intercept_strchr=0 intercept_strndup=0";
 
 pub(crate) const DEFINITION: Definition = Definition {
     command: &["dub-sanitize", "leak"],
