@@ -9,6 +9,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
 pub use manual::examples;
@@ -25,14 +26,18 @@ pub struct Package {
     pub root: PathBuf,
     pub toolchain: Toolchain,
     top: TempDir,
+    is_alone: bool,
 }
+
+/// Each command holds this while it runs, so that one of them can have the processors to itself.
+static MACHINE: RwLock<()> = RwLock::new(());
 
 impl Package {
     pub fn empty(toolchain: &Toolchain) -> Self {
         let top = tempfile::tempdir().unwrap();
         let root = top.path().canonicalize().unwrap().join("package");
         fs::create_dir(&root).unwrap();
-        let package = Self { root, toolchain: toolchain.clone(), top };
+        let package = Self { root, toolchain: toolchain.clone(), top, is_alone: false };
         package.write("../home/.dub/settings.json", r#"{"skipRegistry": "all"}"#);
         package
     }
@@ -89,7 +94,13 @@ impl Package {
         command
     }
 
+    /// Runs each command while no other test runs one. A crowded machine can defeat a provoked schedule.
+    pub fn alone(self) -> Self {
+        Self { is_alone: true, ..self }
+    }
+
     pub fn run(&self, line: &str) -> Ran {
+        let _turn = (self.is_alone.then(|| MACHINE.write()), (!self.is_alone).then(|| MACHINE.read()));
         let output = self.command(line).output().unwrap_or_else(|cause| panic!("{line}: {cause}"));
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let line = format!("{line} [{}]", self.toolchain.name);
