@@ -87,14 +87,19 @@ fn both_kinds(lab: &Lab, name: &str, package: &Path) -> Result<()> {
     lab.compare(&row, Target::Faster(1.8), || from_cold(lab, package, &primed, ""), both)
 }
 
-/// A cache with just what is made once for each toolchain: our runtime, and the self-test.
+/// A cache with just what is made once for each toolchain: our runtime, the self-test and the checked Phobos.
 fn primed_cache(lab: &Lab, kind: &str) -> Result<PathBuf> {
     let cache = lab.new_folder()?;
     lab.time(&lab.package(&generate::suite(1, 1, "", ""))?, &with_cache(&cache, kind), &[0]).map(|_| cache)
 }
 
 fn from_cold(lab: &Lab, package: &Path, primed: &Path, kind: &str) -> Result<Cost> {
-    lab.time(&copy(lab, package)?, &with_cache(&copy(lab, primed)?, kind), &VERDICTS)
+    // The cache keeps its path, which is part of some compiler flags.
+    let pristine = copy(lab, primed)?;
+    let cost = lab.time(&copy(lab, package)?, &with_cache(primed, kind), &VERDICTS)?;
+    std::fs::remove_dir_all(primed)?;
+    std::fs::rename(pristine, primed)?;
+    Ok(cost)
 }
 
 fn with_cache(cache: &Path, kind: &str) -> String {

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use crate::base::error::{OnPath, Result};
+use crate::base::files::map_file;
 
 /// Past this many bytes, the entries that were used longest ago go.
 const SIZE_LIMIT: u64 = 1 << 30;
@@ -181,8 +182,10 @@ impl Cache {
         make: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
         let path = self.entry(key).with_extension("large");
-        // In place of a checksum, an ordinary entry says which file was put there, and how long it was.
-        let identity = || path.metadata().ok().map(|file| (file.ino(), file.len()));
+        // In place of a checksum, an ordinary entry holds its length and a hash of its start. Both survive a copy
+        // of the cache, as CI makes between runs.
+        let identity =
+            || map_file(&path).ok().map(|bytes| (bytes.len(), Key::of(bytes.chunks(1 << 16).next())));
         if identity().is_some() && identity() == self.get_value(key) {
             log_lookup(key, "hit");
             let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
