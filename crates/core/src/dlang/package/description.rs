@@ -61,7 +61,6 @@ pub(crate) struct BuildSettings {
     pub main_source_file: PathBuf,
     pub source_files: Vec<PathBuf>,
     pub dflags: Vec<String>,
-    pub linker_files: Vec<PathBuf>,
 }
 
 impl Package {
