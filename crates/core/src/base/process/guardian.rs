@@ -4,12 +4,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::io::{self, BufRead, PipeWriter, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, getppid, kill_process, kill_process_group};
 use serde::{Deserialize, Serialize};
 
 use crate::base::artifact_backup::Target;
@@ -27,6 +28,8 @@ pub(super) enum Duty {
     /// Cancels a `Kill`.
     Spare(i32),
     PutBack(Target),
+    /// The command is ending in good order, and waits for the guardian.
+    Finish,
 }
 
 pub(super) struct Guardian {
@@ -58,6 +61,7 @@ impl Guardian {
 
 impl Drop for Guardian {
     fn drop(&mut self) {
+        self.assign(&Duty::Finish);
         self.duties = None;
         let _ = self.process.wait();
     }
@@ -66,14 +70,16 @@ impl Drop for Guardian {
 /// The guardian's `main`.
 pub(crate) fn serve(scratch: &Path) {
     linux::rename_process(c"dubsan-guardian"); // whoever kills the command by name must spare us
+    let mut dying_command = getppid().and_then(|command| linux::exit_notice(command).ok());
     let (mut groups, mut targets) = (HashSet::new(), BTreeSet::new());
     for line in io::stdin().lock().lines().map_while(Result::ok) {
         match serde_json::from_str(&line) {
-            Ok(Duty::Kill(group)) => groups.insert(group),
-            Ok(Duty::Spare(group)) => groups.remove(&group),
-            Ok(Duty::PutBack(target)) => targets.insert(target),
-            Err(_) => false,
-        };
+            Ok(Duty::Kill(group)) => _ = groups.insert(group),
+            Ok(Duty::Spare(group)) => _ = groups.remove(&group),
+            Ok(Duty::PutBack(target)) => _ = targets.insert(target),
+            Ok(Duty::Finish) => dying_command = None,
+            Err(_) => {}
+        }
     }
     for group in groups.into_iter().filter_map(Pid::from_raw) {
         end(group, kill_process_group);
@@ -85,6 +91,10 @@ pub(crate) fn serve(scratch: &Path) {
     {
         strays.into_iter().for_each(|stray| end(stray, kill_process));
     }
+    // A killed process closes its files one by one, so the command may still hold its locks on the packages.
+    if let Some(exited) = dying_command {
+        await_exit(&exited, 10);
+    }
     targets.iter().for_each(Target::rescue);
     let _ = std::fs::remove_dir_all(scratch);
 }
@@ -92,6 +102,10 @@ pub(crate) fn serve(scratch: &Path) {
 fn end(pid: Pid, kill: fn(Pid, Signal) -> rustix::io::Result<()>) {
     let exited = linux::exit_notice(pid);
     if let (Ok(()), Ok(exited)) = (kill(pid, Signal::KILL), exited) {
-        let _ = poll(&mut [PollFd::new(&exited, PollFlags::IN)], Some(&Timespec { tv_sec: 1, tv_nsec: 0 }));
+        await_exit(&exited, 1);
     }
+}
+
+fn await_exit(notice: &OwnedFd, seconds: i64) {
+    let _ = poll(&mut [PollFd::new(notice, PollFlags::IN)], Some(&Timespec { tv_sec: seconds, tv_nsec: 0 }));
 }
