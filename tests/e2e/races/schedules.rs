@@ -7,8 +7,7 @@ use crate::harness::{Package, every_compiler, newest};
 fn thread_checks_work_as_if_it_ran_side_by_side() {
     for toolchain in every_compiler() {
         let package = Package::fixture(&toolchain, "schedules").alone();
-        // One round misses the race in a short task now and then.
-        for command in ["dub-sanitize thread --repeat 10", "taskset -c 0 dub-sanitize thread --repeat 10"] {
+        for command in ["dub-sanitize thread", "taskset -c 0 dub-sanitize thread"] {
             package.report(command).exits(66).agrees_with_comments(&package);
         }
     }
@@ -41,11 +40,10 @@ const CHECK_THEN_ACT: &str = "import core.sync.mutex, core.thread; __gshared int
 #[test]
 fn hard_reaches_a_bug_of_order_and_blames_no_test_for_running_alone() {
     let package = Package::library(&newest(), CHECK_THEN_ACT).alone();
-    // The schedules of one seed reach it only about half of the time.
-    let mut reports =
-        (0..20).map(|seed| package.report(&format!("dub-sanitize thread --stress hard --seed {seed}")));
-    let failing = reports.find(|report| report.json["exit_code"] != 0).expect("no seed reached the bug");
-    failing.exits(1).gives(&["cart:4 failed", "cart:5 passed", "cart:6 passed"]);
+    for seed in 0..3 {
+        let report = package.report(&format!("dub-sanitize thread --stress hard --seed {seed}"));
+        report.exits(1).gives(&["cart:4 failed", "cart:5 passed", "cart:6 passed"]);
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ import dubsan.platform.stack_sizes : enlargeMainStack, enlargeThreadStacks;
 static import dubsan.races.hooks;
 static import dubsan.races.tsan.atomics, dubsan.races.tsan.callers, dubsan.races.tsan.children,
     dubsan.races.tsan.containers, dubsan.races.tsan.fibers, dubsan.races.tsan.finalizers, dubsan.races.tsan.nesting,
-    dubsan.races.tsan.world;
+    dubsan.races.tsan.one_way, dubsan.races.tsan.world;
 
 alias beginTest = dubsan.races.hooks.beginTest;
 alias afterFork = dubsan.races.tsan.children.noteSingleThreaded;

@@ -8,7 +8,7 @@ import dubsan.druntime.internals : internalLockCount, internalLockIndex;
 import dubsan.platform.hook : original;
 import dubsan.races.detector;
 import dubsan.races.rwmutex : afterHeldWriters, isInReadWriteMutex, lockInner, unlockInner;
-import dubsan.races.schedule.loops : noteLoopLock, noteLoopUnlock;
+import dubsan.races.schedule.loops : noteLoopLock;
 import dubsan.races.schedule.pauses : perturb, Point;
 import dubsan.races.schedule.pools : notePoolUnlock;
 import dubsan.races.singletons : noteUnlock;
@@ -67,7 +67,6 @@ extern (C) int __wrap_pthread_mutex_unlock(void* mutex)
     version (DubSan_thread)
         noteGivingUp(mutex);
     const error = original!__wrap_pthread_mutex_unlock(mutex);
-    noteLoopUnlock(mutex);
     notePoolUnlock(mutex);
     perturb(Point.unlock);
     return error;

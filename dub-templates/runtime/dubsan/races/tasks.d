@@ -8,13 +8,13 @@ module dubsan.races.tasks;
 
 import core.atomic : atomicLoad, atomicStore, cas;
 import dubsan.races.detector;
-import dubsan.races.schedule.pools : noteStatusRead, noteStatusSet, stopSubmitting;
+import dubsan.races.schedule.pools : noteSeeking, noteStatusSet, stopSubmitting;
 static import std.parallelism;
 
-private template symbolOf(string name)
+private template symbolOf(string name, Status = ubyte)
 {
     alias helper = __traits(getMember, std.parallelism, name);
-    enum symbolOf = helper!ubyte.mangleof;
+    enum symbolOf = helper!Status.mangleof;
 }
 
 enum statusIsAnnotated = is(typeof(symbolOf!"atomicSetUbyte" ~ symbolOf!"atomicReadUbyte" ~ symbolOf!"atomicCasUbyte"));
@@ -34,13 +34,23 @@ pragma(mangle, "__override_" ~ symbolOf!"atomicReadUbyte")
 ubyte readStatus(ref shared ubyte status)
 {
     const tag = tagOf(status);
-    noteStatusRead(tag);
+    stopSubmitting();
     ubyte value;
     unseen({ value = atomicLoad(status); });
     acquire(tag);
     if (value != doneUnheard) return value;
     unseen({ cas(&status, doneUnheard, done); });
     return done;
+}
+
+/// A worker reads its pool's status each time before it looks for a task.
+pragma(mangle, "__override_" ~ symbolOf!("atomicReadUbyte", __traits(getMember, std.parallelism.TaskPool, "PoolState")))
+ubyte readPoolStatus(ref shared ubyte status)
+{
+    noteSeeking(tagOf(status));
+    ubyte value;
+    unseen({ value = atomicLoad(status); });
+    return value;
 }
 
 pragma(mangle, "__override_" ~ symbolOf!"atomicCasUbyte")

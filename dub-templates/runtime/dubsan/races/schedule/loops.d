@@ -3,11 +3,12 @@
  *
  * Each thread in such a loop runs the same delegate of `std.parallelism`. That loads a flag, takes the next unit with
  * an atomic counter or under a mutex, runs it, and starts again. We know the three by that order. The two atomics are
- * hidden, since they would order each unit before those that are taken after it. At the flag, the thread that took
- * the last unit waits for another to take the next, or a short loop would be over before a worker has woken.
+ * hidden, since they would order each unit before those that are taken after it. At the flag, threads take turns,
+ * or a short loop would be over before a worker has woken.
  */
 module dubsan.races.schedule.loops;
 
+import dubsan.platform.scheduler : microsecondsNow;
 import dubsan.races.detector;
 import dubsan.races.schedule.plan;
 import dubsan.races.schedule.pools : hasIdleWorker, nested, stopSubmitting;
@@ -22,7 +23,7 @@ void runLoop(void* pool, scope void delegate() takeUnits)
     stopSubmitting();
     auto loop = &loops.ring[loops.started++ % $];
     const turns = hasIdleWorker(pool) && isWorthProvoking ? (plan.stress == Stress.hard ? 64 : 12) : 0;
-    *loop = Loop(~cast(size_t) pool, &share, null, turns);
+    *loop = Loop(~cast(size_t) pool, &share, 0, turns);
 
     scope void delegate() takePart = {
         auto outer = share;
@@ -59,7 +60,6 @@ bool isLoopsOwn(const void* address, size_t size, bool isLoad)
     if (share.flag == unknown) return false;
 
     if (inverted == share.flag && isLoad) awaitTurn(*share.loop);
-    else if (inverted == share.dealer) noteUnitTaken(*share.loop);
     return inverted == share.flag || inverted == share.dealer;
 }
 
@@ -69,21 +69,16 @@ void noteLoopLock(const void* mutex)
     if (share.flag && !share.dealer && !hidden) share.dealer = ~cast(size_t) mutex;
 }
 
-/// Call after `mutex` has been unlocked.
-void noteLoopUnlock(const void* mutex)
-{
-    if (share.dealer == ~cast(size_t) mutex) noteUnitTaken(*share.loop);
-}
-
 private:
 
-enum size_t unknown = 1;
+enum size_t unknown = 1, finished = 1;
 
 /// Addresses here are inverted, or the collector would take them for references.
 struct Loop
 {
     size_t pool;
-    const(Share)* submitter, lastTaker; /// each stands for its thread
+    const(Share)* submitter; /// stands for its thread
+    size_t turn; /// the `Share` of the thread that took the last unit, plus `finished` once that is done
     int turnsLeft;
     int threads;
     bool hasChangedHands;
@@ -108,21 +103,36 @@ struct Share
 
 Share share;
 
-void noteUnitTaken(ref Loop loop)
-{
-    if (loop.turnsLeft <= 0) return;
-    if (loop.lastTaker && loop.lastTaker !is &share) loop.hasChangedHands = true;
-    loop.lastTaker = &share;
-    loop.turnsLeft--;
-}
-
+/// Returns once this thread may take a unit: when another has taken the last one, and has finished it or had a head start.
 void awaitTurn(ref Loop loop)
 {
-    bool isDue() { return loop.turnsLeft <= 0 || loop.lastTaker !is &share; }
+    const own = cast(size_t) &share;
+    size_t lastSeen;
+    ulong seenSince;
+    bool hasTurn;
+
+    bool takeTurn()
+    {
+        if (hasTurn || loop.turnsLeft <= 0) return true;
+        const turn = loop.turn;
+        if ((turn & ~finished) == own) return false;
+        if (turn && !(turn & finished))
+        {
+            if (turn != lastSeen) seenSince = microsecondsNow;
+            lastSeen = turn;
+            if (microsecondsNow - seenSince < headStart) return false;
+        }
+        if (!swapUnseen(loop.turn, turn, own)) return false;
+        if (turn) loop.hasChangedHands = true;
+        loop.turnsLeft--;
+        return hasTurn = true;
+    }
+
     bool isAlone() { return loop.submitter is &share && !hasIdleWorker(cast(void*) ~loop.pool) && loop.threads < 2; }
 
-    if (isDue) return;
-    if (!loop.hasChangedHands) awaitWorker(() => isDue || isAlone);
+    if (loop.turnsLeft <= 0) return;
+    swapUnseen(loop.turn, own, own + finished);
+    if (!loop.hasChangedHands) awaitWorker(() => takeTurn || isAlone);
     // A worker counts as busy a moment before it comes here. Later on, the others may be in long units.
-    if (!awaitUnseen(loop.hasChangedHands ? 10_000 : 20_000, &isDue)) loop.turnsLeft = 0;
+    if (!awaitUnseen(20_000, &takeTurn)) loop.turnsLeft = 0;
 }

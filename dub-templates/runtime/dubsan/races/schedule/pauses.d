@@ -31,6 +31,17 @@ void perturb(Point point)
     const hard = plan.stress == Stress.hard;
     if (plan.stress == Stress.off || plan.pauses >= (hard ? 1000 : 200)) return;
     if (ownTest != plan.test) joinTest();
+    if (point == Point.unlock || point == Point.atomic)
+    {
+        const own = ++plan.steps;
+        // Bugs of order, such as check-then-act, need another thread's step between two of this one's.
+        if (hard && plan.overtakings < 8 && choices.below(passed[point] + 3) == 0)
+        {
+            plan.overtakings++;
+            const wanted = 1 + choices.below(2);
+            awaitUnseen(10_000, () => plan.steps - own >= wanted);
+        }
+    }
 
     // A thread pauses at its first few points of each kind, and at its nth with a chance of about 1 in n.
     const certain = hard ? 8 : 2;

@@ -1,7 +1,7 @@
 /// How hard the running test is provoked, and how much of that it has had.
 module dubsan.races.schedule.plan;
 
-import core.atomic : atomicOp;
+import core.atomic : atomicOp, cas;
 import dubsan.platform.scheduler : microsecondsNow, sleepUnseen;
 import dubsan.platform.unwinder : Trace;
 import dubsan.races.detector;
@@ -18,6 +18,8 @@ struct Plan
     bool hasWaitedInVain; /// for a worker; the test then waits for no more
     uint arrivals; /// how many threads have come to their first pause
     uint pauses;
+    uint overtakings; /// how often a thread has waited for another to pass it
+    uint steps; /// counts the critical sections and atomic operations of all threads
     uint[509] visits; /// by call stack
 }
 
@@ -26,6 +28,10 @@ __gshared Plan plan;
 /// Valgrind runs one thread at a time, and translates each piece of code when it is first reached.
 version (DubSan_thread) enum slowness = 1;
 else enum slowness = 10;
+
+/// For how many microseconds one piece of work may run before the next begins. TSan misses a race whose accesses
+/// coincide, and a first access to a page takes long enough for that to be likely.
+enum headStart = 500;
 
 /// Call from a C constructor.
 void readPlan()
@@ -45,7 +51,7 @@ void planTest()
     plan.seed = Random(Random(usersSeed).next + attempt.schedule).next;
     plan.test++;
     plan.hasWaitedInVain = false;
-    plan.arrivals = plan.pauses = 0;
+    plan.arrivals = plan.pauses = plan.overtakings = 0;
     foreach (ref count; plan.visits) count = 0;
 }
 
@@ -80,10 +86,20 @@ void awaitWorker(scope bool delegate() nothrow @nogc isDue)
     if (!awaitUnseen(500_000, isDue)) plan.hasWaitedInVain = true;
 }
 
-/// Adds to a count that threads share, and orders nothing.
-void addUnseen(ref int count, int amount)
+/// Adds to a count that threads share, and orders nothing. Returns the sum.
+int addUnseen(ref int count, int amount)
 {
-    unseen({ atomicOp!"+="(*cast(shared) &count, amount); });
+    int sum;
+    unseen({ sum = atomicOp!"+="(*cast(shared) &count, amount); });
+    return sum;
+}
+
+/// Replaces a word that threads share if it is still as `expected`, and orders nothing.
+bool swapUnseen(ref size_t word, size_t expected, size_t value)
+{
+    bool isSwapped;
+    unseen({ isSwapped = cas(cast(shared) &word, expected, value); });
+    return isSwapped;
 }
 
 private __gshared ulong usersSeed;

@@ -72,19 +72,15 @@ void stopSubmitting()
     if (isSubmitting) isSubmitting = everyPool.workersLinger = false;
 }
 
-/// Call when the status of a pool or a task is read. A worker reads its pool's before it looks for a task.
-void noteStatusRead(const void* status)
+/// Call when this thread is about to look for a task in the pool that has this `status`.
+void noteSeeking(const void* status)
 {
-    if (ownPool && status is &__traits(getMember, ownPool, "status"))
-    {
-        becomeIdle();
-        isSeeking = true;
-    }
-    else
-        stopSubmitting();
+    if (!ownPool || status !is &__traits(getMember, ownPool, "status")) return stopSubmitting();
+    becomeIdle();
+    isSeeking = true;
 }
 
-/// Call before the status of a pool or a task is set.
+/// Call before the status of a task is set.
 void noteStatusSet(ubyte status)
 {
     if (status == TaskStatus.done && !nesting) becomeIdle();
@@ -98,10 +94,11 @@ void notePoolUnlock(const void* mutex)
     if (cast(size_t)(mutex - queue) >= __traits(classInstanceSize, Mutex)) return;
     isSeeking = false;
     isBusy = true;
-    addUnseen(busyIn(cast(void*) ownPool), 1);
+    const pool = cast(void*) ownPool, place = addUnseen(busyIn(pool), 1);
     if (!everyPool.workersLinger) return;
-    awaitUnseen(50_000, () => !everyPool.workersLinger || !hasIdleWorker(cast(void*) ownPool));
+    if (hasIdleWorker(pool)) awaitUnseen(50_000, () => !everyPool.workersLinger || !hasIdleWorker(pool));
     everyPool.workersLinger = false;
+    awaitUnseen(headStart, () => busyIn(pool) <= place);
 }
 
 private:
