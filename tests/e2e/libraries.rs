@@ -3,7 +3,7 @@
 use crate::harness::{Package, every_compiler, newest, toolchains};
 
 const IN_PHOBOS: &str = r#"module cart;
-import core.stdc.stdlib, core.thread, std.ascii, std.bigint, std.outbuffer, std.path, std.random, std.uri, std.uuid;
+import core.stdc.stdlib, core.thread, std.ascii, std.bigint, std.outbuffer, std.path, std.random, std.stdio, std.uri, std.uuid;
 string freed() { auto p = cast(char*) malloc(90); p[0 .. 90] = '7'; free(p); return cast(string) p[60 .. 90]; }
 void both(void delegate() f) { auto t = new Thread(f).start(); Thread.sleep(30.msecs); f(); t.join(); }
 unittest { cast(void) encodeComponent(freed); }
@@ -13,6 +13,7 @@ unittest { both({ cast(void) randomUUID; cast(void) (BigInt(7) ^^ 99); }); }
 unittest { int[string] table; table[freed] = 1; }
 unittest { foreach_reverse (i, dchar c; freed) {} }
 unittest { import std.zlib; cast(void) compress(freed); }
+unittest { both({ cast(void) unpredictableSeed; File("dub.sdl").readln(); }); }
 "#;
 
 #[test]
@@ -27,6 +28,7 @@ fn a_defect_inside_phobos_is_found_and_placed_in_the_users_code() {
             "cart:9 memory",
             "cart:10 memory",
             "cart:11 memory",
+            "cart:12 passed",
         ];
         let report = package.report("dub-sanitize address").exits(66).gives(&wanted);
         assert_eq!(report.json["tests"][0]["findings"][0]["line"], 5);

@@ -39,9 +39,10 @@ private:
  * engine and never frees it. The others' values look like any range or match, but `std.array.array` copies them
  * to memory that is never finalized.
  */
-static immutable string[4] forgetfulParts = [
+static immutable string[5] forgetfulParts = [
     "_D3std5regex",
     "_D3std9algorithm9iteration__T11ChunkByImpl", // chunkBy and splitWhen
     "_D3std5range__T6Chunks",
     "_D3std3uni8Grapheme",
+    "_D3std5stdio10readlnImpl", // each thread's line buffer
 ];

@@ -11,13 +11,13 @@ use crate::checker::{Definition, Destination, Instrumentation, Launch, Setup, ph
 use crate::dlang::toolchain::{Compiler, Family};
 use crate::model::finding::Category;
 
-/// Templates of the standard library that must not be instrumented. `toUTFz` looks for a terminator after a string,
+/// Functions of the standard library that must not be instrumented. `toUTFz` looks for a terminator after a string,
 /// and druntime keeps an array's length beyond its data. `unpredictableSeed` spells an instruction in bytes, so the
 /// compiler does not know that it overwrites the register through which ASan reaches the locals.
 const EXEMPT: &str = "\
 fun:_D3std3utf__T10toUTFzImpl*
 fun:_D4core8internal5array5utils*
-fun:_D3std6random__T17unpredictableSeed*
+fun:_D3std6random*17unpredictableSeed*
 ";
 
 pub(crate) const DEFINITION: Definition = Definition {
