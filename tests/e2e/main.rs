@@ -13,6 +13,7 @@ mod faults;
 mod freshness;
 mod heap;
 mod init;
+mod leftovers;
 mod libraries;
 mod main_files;
 mod main_job;

@@ -15,6 +15,7 @@ const LAYERS: &[&str] = &[
     "gc.checked",
     "gc",
     "leaks",
+    "leftovers",
     "stress",
     "races.detector",
     "races.schedule",

@@ -19,7 +19,8 @@ pub(crate) use collector_rules::HIDDEN_REFERENCE;
 
 pub(crate) use definition::{Definition, Planted};
 pub(crate) use setup::{
-    CheckedPhobos, Checking, Collector, Destination, Instrumentation, Launch, Setup, Stress, Subject, Unit,
+    CheckedPhobos, Checking, Collector, Destination, Instrumentation, Launch, LeftoverPolicy, Setup, Stress,
+    Subject, Unit,
 };
 pub(crate) use unsupported::{UNSUPPORTED, Unsupported};
 

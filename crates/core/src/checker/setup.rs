@@ -14,6 +14,7 @@ use crate::model::checker::Checker;
 #[derive(Clone, Debug)]
 pub(crate) struct Checking {
     pub leaks: bool,
+    pub leftovers: LeftoverPolicy,
     pub recover: bool,
     pub collector: Collector,
     pub stress: Stress,
@@ -29,6 +30,7 @@ impl Default for Checking {
     fn default() -> Self {
         Self {
             leaks: true,
+            leftovers: LeftoverPolicy::Note,
             recover: false,
             collector: Collector::Checked,
             stress: Stress::Normal,
@@ -55,6 +57,14 @@ impl Collector {
             Self::Stock => "stock",
         }
     }
+}
+
+/// What comes of the descriptors, threads and child processes that a test leaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LeftoverPolicy {
+    Ignore,
+    Note,
+    Deny,
 }
 
 /// How hard the runtime tries to provoke the collections and thread schedules that a short test never meets.
@@ -111,6 +121,10 @@ impl Setup<'_> {
         let program = program
             .env("DUB_SANITIZE_GC", checking.collector.name())
             .env("DUB_SANITIZE_LEAKS", if leaks { "1" } else { "0" })
+            .env(
+                "DUB_SANITIZE_LEFTOVERS",
+                if checking.leftovers == LeftoverPolicy::Ignore { "0" } else { "1" },
+            )
             .env("DUB_SANITIZE_STRESS", checking.stress.name())
             .env("DUB_SANITIZE_SEED", checking.seed.to_string());
         (self.definition().launch)(self, program, destination)

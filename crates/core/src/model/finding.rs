@@ -77,6 +77,18 @@ impl Finding {
         format!("{}: {}", self.kind, self.message)
     }
 
+    /// Completes a finding of our own making, whose frames have their names already, with its place and raw text.
+    pub(crate) fn placed_and_written_out(self) -> Self {
+        let mut raw = self.headline() + "\n";
+        for stack in &self.stacks {
+            raw += &format!("  {}:\n", stack.label);
+            raw.extend(stack.frames.iter().map(frame_line));
+        }
+        let place = self.stacks.iter().find_map(|stack| user_frame(&stack.frames));
+        let (file, line) = place.map_or((None, None), |frame| (frame.file.clone(), frame.line));
+        Self { raw, file, line, ..self }
+    }
+
     /// The stacks of the faulty operations: the bad access or a leak's allocation, then the free or the other
     /// side of a race. Where the memory came from is left out, since each test brings its own.
     pub fn sides(&self) -> impl Iterator<Item = &Stack> {
@@ -105,6 +117,12 @@ impl Finding {
         let kind = (self.category != Category::Memory).then_some(&*self.kind);
         Identity { category: self.category, kind, sites }
     }
+}
+
+fn frame_line(frame: &Frame) -> String {
+    let place = frame.file.as_ref().zip(frame.line).filter(|_| frame.owner == Owner::User);
+    let place = place.map(|(file, line)| format!(" {}:{line}", file.display())).unwrap_or_default();
+    format!("    {}{place}\n", frame.function.as_deref().unwrap_or("(unknown)"))
 }
 
 /// Gives `findings`, which are all that one test drew, their `repeats`. The tool `counted` that many errors.

@@ -42,6 +42,8 @@ pub struct TestResult {
     pub needs_real_processor: bool,
     pub duration: Duration,
     pub findings: Vec<Finding>,
+    /// What it left open or running, where that is no failure.
+    pub leftovers: Vec<Finding>,
     /// Where it threw, crashed or hung.
     pub stack: Vec<Frame>,
     /// Every thread and suspended fiber of a test that hung or was interrupted, with like stacks grouped.
@@ -84,6 +86,7 @@ impl TestResult {
             needs_real_processor: false,
             duration,
             findings: vec![],
+            leftovers: vec![],
             stack: vec![],
             threads: vec![],
             output,

@@ -38,6 +38,8 @@ struct JsonTest<'a> {
     reason: Option<&'a str>,
     duration_ms: f64,
     findings: &'a [Finding],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    leftovers: &'a [Finding],
     stack: &'a [Frame],
     threads: &'a [Stack],
     output: &'a str,
@@ -87,6 +89,7 @@ fn entry(result: &TestResult) -> JsonTest<'_> {
         reason: result.reason.as_deref(),
         duration_ms: result.duration.as_micros() as f64 / 1000.0,
         findings: &result.findings,
+        leftovers: &result.leftovers,
         stack: &result.stack,
         threads: &result.threads,
         output: &result.output,

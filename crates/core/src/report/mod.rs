@@ -8,6 +8,7 @@ pub(crate) mod github;
 pub(crate) mod human;
 pub(crate) mod json;
 pub(crate) mod junit;
+pub(crate) mod leftovers;
 mod problem;
 pub(crate) mod sarif;
 mod snippet;

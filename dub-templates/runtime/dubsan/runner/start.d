@@ -10,6 +10,7 @@ import dubsan.runner.channel;
 import dubsan.runner.endings : noteSignalHandlers, takeQuestions;
 import dubsan.runner.entries : watchEntries;
 import dubsan.runner.forking : noteOpenFiles;
+import dubsan.runner.leftovers : prepareLeftovers;
 import dubsan.support.text;
 
 /// Whether a runner started this process.
@@ -31,6 +32,7 @@ void startRunner() nothrow @nogc
     noteSignalHandlers();
     takeQuestions();
     noteOpenFiles();
+    prepareLeftovers();
     version (D_BetterC) {} else
     {
         import core.gc.config : config;

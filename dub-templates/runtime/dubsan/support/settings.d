@@ -18,6 +18,12 @@ bool leaksWanted() @trusted
     return !isSetTo("DUB_SANITIZE_LEAKS", "0");
 }
 
+/// Whether to look for the descriptors, threads and children that a test leaves.
+bool leftoversWanted() @trusted
+{
+    return isSetTo("DUB_SANITIZE_LEFTOVERS", "1");
+}
+
 private bool isSetTo(const(char)* name, const(char)* value)
 {
     const found = getenv(name);

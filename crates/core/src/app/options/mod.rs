@@ -17,7 +17,7 @@ pub(crate) use settings::Settings;
 pub use value::Shape;
 
 use crate::base::process::shell_words;
-use crate::checker::{Collector, Stress, UNSUPPORTED, Unsupported};
+use crate::checker::{Collector, LeftoverPolicy, Stress, UNSUPPORTED, Unsupported};
 use crate::dlang::package::Request;
 use crate::model::checker::Checker;
 use crate::model::outcome::TestResult;
@@ -90,6 +90,8 @@ declare_options! {
     "Checking" {
         /// Look for leaks, whatever dub-sanitize.toml says
         leaks: Option<bool> = flag("leaks").configurable().in_rerun().on_by_default().negation("Do not look for leaks"),
+        /// What to do about descriptors, threads and child processes that a test leaves [default: note]
+        leftovers: Option<LeftoverPolicy> = flag("leftovers").value("ACTION").configurable().in_rerun(),
         /// Carry on after a memory error, to collect several from one test
         recover: Option<bool> = flag("recover").configurable().in_rerun()
             .negation("Stop a test at its first memory error, whatever dub-sanitize.toml says"),

@@ -66,6 +66,7 @@ impl Settings {
             },
             checking: Checking {
                 leaks: set.leaks.unwrap_or(usual.leaks),
+                leftovers: set.leftovers.unwrap_or(usual.leftovers),
                 recover: set.recover.unwrap_or(usual.recover),
                 collector: set.gc.unwrap_or(usual.collector),
                 stress: set.stress.unwrap_or(usual.stress),

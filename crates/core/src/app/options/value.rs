@@ -5,7 +5,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::checker::{Collector, Stress};
+use crate::checker::{Collector, LeftoverPolicy, Stress};
 use crate::stages::select::Partition;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,14 @@ impl OneOf for Collector {
     const ALL: &[(Self, &str, &str)] = &[
         (Self::Checked, "checked", "Ours, which lets the checker see inside GC memory"),
         (Self::Stock, "stock", "druntime's own, for tests of the collector itself"),
+    ];
+}
+
+impl OneOf for LeftoverPolicy {
+    const ALL: &[(Self, &str, &str)] = &[
+        (Self::Ignore, "ignore", "Do not look for them"),
+        (Self::Note, "note", "Name them at the end of the run"),
+        (Self::Deny, "deny", "Make each a leak finding"),
     ];
 }
 

@@ -14,7 +14,7 @@ use crate::base::text::counted;
 use crate::model::outcome::{CheckerStatus, Outcome, Status, TestResult};
 use crate::report::defect::Defect;
 use crate::report::terminal::Format;
-use crate::report::{github, human, json, junit, sarif};
+use crate::report::{github, human, json, junit, leftovers, sarif};
 use crate::stages::run::Observer;
 
 pub(super) fn conclude(
@@ -30,6 +30,8 @@ pub(super) fn conclude(
     if recorder.outcome().has_nothing_to_do() {
         recorder.note("no test is selected for this run, so there is nothing to do");
     }
+    let notes = leftovers::notes(&recorder.outcome());
+    notes.iter().for_each(|note| recorder.note(note));
     type Writer = fn(&Outcome, BufWriter<File>) -> io::Result<()>;
     for (path, write) in [(&options.junit, junit::write as Writer), (&options.sarif, sarif::write as Writer)]
     {

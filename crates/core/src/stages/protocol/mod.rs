@@ -99,6 +99,15 @@ pub(crate) enum Strand {
     Fiber(u32),
 }
 
+/// Something that a test has opened or started, and left behind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Resource {
+    /// With the kernel's name for its file.
+    Descriptor(String),
+    Thread,
+    Child(Pid),
+}
+
 /// One link of a chain of throwables.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Thrown {
@@ -164,6 +173,12 @@ pub(crate) enum Message {
     Timer,
     /// This thread's answer is complete.
     Located(ThreadId),
+    Left(Resource),
+    /// A frame of the stack that made the last `Left`. One that has none was made where the one before it was.
+    LeftAt {
+        library: PathBuf,
+        offset: u64,
+    },
     /// The test forked this process.
     Child(Pid),
     Ended {
@@ -220,6 +235,13 @@ impl Message {
             "timer" => Self::Timer,
             "used-threads" => Self::UsedThreads,
             "located" => Self::Located(f.number()?),
+            "left" => Self::Left(match f.text()?.as_str() {
+                "descriptor" => Resource::Descriptor(f.text()?),
+                "thread" => Resource::Thread,
+                "child" => Resource::Child(f.pid()?),
+                _ => return None,
+            }),
+            "left-at" => Self::LeftAt { library: f.path()?, offset: f.number()? },
             "child" => Self::Child(f.pid()?),
             "ended" => Self::Ended { reports: f.number()? },
             _ => return None,

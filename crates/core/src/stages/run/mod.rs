@@ -7,6 +7,7 @@ mod emulation;
 mod entries;
 mod exploration;
 mod judge;
+mod leftovers;
 mod live;
 mod neighbours;
 mod observation;

@@ -4,6 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use super::leftovers::Leftover;
 use super::whereabouts::Whereabouts;
 use crate::model::finding::{Finding, Frame};
 use crate::stages::protocol::Thrown;
@@ -18,6 +19,7 @@ pub(crate) struct Observation {
     /// Every thread and fiber, if we gave up on it.
     pub(super) whereabouts: Whereabouts,
     pub findings: Vec<Finding>,
+    pub(super) leftovers: Vec<Leftover>,
     /// The checker's own failure, in its words.
     pub breakdown: Option<String>,
     pub output: String,

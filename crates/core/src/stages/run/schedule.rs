@@ -276,7 +276,8 @@ impl<'r, 'a> Scheduler<'r, 'a> {
         let is_spent = seen.findings.iter().any(|finding| finding.category != Category::Leak);
         let output = if run.scheduling.isolate { seen.output.clone() } else { String::new() };
         let used_threads = seen.used_threads;
-        let mut result = run.judge.verdict(test, seen, expected);
+        let leftovers = run.weigh_leftovers(&mut seen);
+        let mut result = TestResult { leftovers, ..run.judge.verdict(test, seen, expected) };
         if !result.findings.is_empty() || result.status.is_failure() && (is_spent || run.scheduling.isolate) {
             run.pool.retire(&mut slot.worker)?;
         } else if run.scheduling.isolate {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 
+use super::leftovers::Leftover;
 use super::observation::{Ending, Observation};
 use super::watchdog::Watchdog;
 use crate::base::capture::Capture;
@@ -136,6 +137,12 @@ impl Process<'_> {
                     Message::Timer => watchdog.hear_timer(),
                     Message::Located(thread) => watchdog.hear_located(thread),
                     Message::UsedThreads => seen.used_threads = true,
+                    Message::Left(resource) => seen.leftovers.push(Leftover::new(resource, program)),
+                    Message::LeftAt { library, offset } => {
+                        if let Some(leftover) = seen.leftovers.last_mut() {
+                            leftover.frames.push(frame(library, offset));
+                        }
+                    }
                     Message::Child(pid) => children.push(pid),
                     Message::Ready { forkable, own_runner, reports } => {
                         (self.startup.forkable, self.startup.replaces_runner) = (forkable, own_runner);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::deadlock::Deadlock;
 use crate::base::platform::threads::{ThreadId, Threads, Wait};
 use crate::base::text::counted;
-use crate::model::finding::{Category, Finding, Frame, Owner, Role, Stack, user_frame};
+use crate::model::finding::{Category, Finding, Frame, Role, Stack, user_frame};
 use crate::stages::protocol::Strand;
 
 #[derive(Clone, Debug, Default)]
@@ -72,14 +72,7 @@ impl Whereabouts {
             }
         };
         let finding = Finding::new(Category::Threading, "deadlock", self.deadlock_in_words()?);
-        let mut raw = finding.headline() + "\n";
-        for stack in &stacks {
-            raw += &format!("  {}:\n", stack.label);
-            raw.extend(stack.frames.iter().map(frame_line));
-        }
-        let place = stacks.iter().find_map(|stack| user_frame(&stack.frames));
-        let (file, line) = place.map_or((None, None), |frame| (frame.file.clone(), frame.line));
-        Some(Finding { stacks, raw, file, line, help: Some(help.into()), ..finding })
+        Some(Finding { stacks, help: Some(help.into()), ..finding }.placed_and_written_out())
     }
 
     fn stack_of(&self, Party { members, doing, frames, is_culprit }: Party) -> Stack {
@@ -146,10 +139,4 @@ impl Whereabouts {
             None => "a thread that has ended".into(),
         }
     }
-}
-
-fn frame_line(frame: &Frame) -> String {
-    let place = frame.file.as_ref().zip(frame.line).filter(|_| frame.owner == Owner::User);
-    let place = place.map(|(file, line)| format!(" {}:{line}", file.display())).unwrap_or_default();
-    format!("    {}{place}\n", frame.function.as_deref().unwrap_or("(unknown)"))
 }

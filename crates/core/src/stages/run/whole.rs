@@ -9,6 +9,7 @@ use super::observation::{Ending, Observation};
 use super::{Attendance, Run, Startup, Streams, judge};
 use crate::base::error::Result;
 use crate::base::exit::Exit;
+use crate::checker::LeftoverPolicy;
 use crate::model::outcome::{Status, TestResult};
 use crate::model::test::Test;
 use crate::stages::discover::{Namer, TestFunction};
@@ -56,6 +57,10 @@ impl Run<'_> {
     }
 
     fn charge(&self, whole: &Arc<Test>, mut seen: Observation, mut namer: Namer) -> Result<Exit> {
+        if self.setup.checking.leftovers == LeftoverPolicy::Deny {
+            self.observer
+                .note("leftovers are looked for after single unittests, not in a binary that runs whole");
+        }
         let (judge, ending) = (self.judge, seen.ending);
         let breakdown = judge::breakdown(judge.checker, &seen);
         let mut findings = std::mem::take(&mut seen.findings);

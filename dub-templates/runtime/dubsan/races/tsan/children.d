@@ -8,6 +8,7 @@ module dubsan.races.tsan.children;
 import core.sys.posix.pthread;
 import core.sys.posix.sys.mman;
 import core.sys.posix.unistd : getpid;
+import dubsan.leftovers.record : noteStartedThread;
 import dubsan.platform.glibc : pthread_getattr_default_np;
 import dubsan.platform.hook : original;
 import dubsan.platform.memory : pageSize;
@@ -27,7 +28,8 @@ extern (C) int __wrap_pthread_create(void* thread, const pthread_attr_t* attribu
         threadsOwner = getpid();
     pthread_attr_t own;
     const isNew = threadsOwner != getpid() && withNewStack(attributes, own);
-    return launchThread(() => original!__wrap_pthread_create(thread, isNew ? &own : attributes, routine, argument));
+    const error = launchThread(() => original!__wrap_pthread_create(thread, isNew ? &own : attributes, routine, argument));
+    return noteStartedThread(thread, error);
 }
 
 private:

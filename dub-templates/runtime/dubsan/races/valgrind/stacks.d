@@ -4,6 +4,7 @@ module dubsan.races.valgrind.stacks;
 
 import core.stdc.errno : EAGAIN;
 import core.stdc.stdlib : free, malloc;
+import dubsan.leftovers.record : noteStartedThread;
 import dubsan.platform.glibc : threadLocalsAbove;
 import dubsan.platform.hook : original;
 import dubsan.races.detector;
@@ -22,7 +23,7 @@ extern (C) int __wrap_pthread_create(void* thread, void* attributes, Routine rou
     });
     if (error)
         free(start);
-    return error;
+    return noteStartedThread(thread, error);
 }
 
 private:
