@@ -35,8 +35,19 @@ struct Module {
 impl Module {
     fn layer(&self) -> usize {
         let Some((folder, _)) = self.file.rsplit_once('/') else { return LAYERS.len() };
+        let folder = if self.processor().is_some() { "platform" } else { folder };
         let position = LAYERS.iter().position(|layer| *layer == folder.replace('/', "."));
         position.unwrap_or_else(|| panic!("{folder} is missing from LAYERS"))
+    }
+
+    /// The one processor that it is for.
+    fn processor(&self) -> Option<&str> {
+        Some(self.file.strip_prefix("platform/")?.split_once('/')?.0)
+    }
+
+    /// Whether it has any code on the processor that the tests run on.
+    fn is_native(&self) -> bool {
+        self.processor().is_none_or(|processor| processor == std::env::consts::ARCH)
     }
 
     fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -89,7 +100,7 @@ fn imports_only_go_down() {
 #[test]
 fn only_the_platform_layer_knows_the_platform() {
     for module in modules().values().filter(|module| !module.file.starts_with("platform/")) {
-        for mark in ["core.sys.linux", "/proc/", "syscall(", "asm ", "X86_64", "libc.so"] {
+        for mark in ["core.sys.linux", "/proc/", "syscall(", "asm ", "X86_64", "AArch64", "libc.so"] {
             assert!(!module.code().any(|line| line.contains(mark)), "{} has `{mark}`", module.file);
         }
     }
@@ -98,7 +109,7 @@ fn only_the_platform_layer_knows_the_platform() {
 #[test]
 fn no_two_types_share_a_name() {
     let mut seen = BTreeMap::new();
-    for module in modules().values() {
+    for module in modules().values().filter(|module| module.is_native()) {
         for line in module.code() {
             let words: Vec<_> = Module::words(line).collect();
             let types = words.windows(2).filter(|pair| ["struct", "class", "enum"].contains(&pair[0]));
@@ -115,8 +126,8 @@ fn no_two_types_share_a_name() {
 #[test]
 fn the_runtimes_unittests_pass() {
     let modules = modules();
-    let mut wanted: Vec<_> =
-        modules.keys().filter(|name| modules[*name].source.contains(" unittest\n")).collect();
+    let has_tests = |module: &Module| module.is_native() && module.source.contains(" unittest\n");
+    let mut wanted: Vec<_> = modules.keys().filter(|name| has_tests(&modules[*name])).collect();
     let tested = wanted.len();
     let mut files = BTreeSet::new();
     while let Some(name) = wanted.pop() {

@@ -3,10 +3,9 @@
 //! The modules below are layers, listed from the lowest to the highest. Each imports only those before it, which
 //! `tests/layers.rs` holds it to. `docs/architecture.md` follows one run through them.
 
+// Anywhere else the crate is empty, and the commands only say that they cannot run.
+#![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 #![warn(unreachable_pub)]
-
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-compile_error!("dub-sanitize runs on x86-64 Linux only; `docs/architecture.md` says what a port needs");
 
 // The machine: errors, files, the cache, git and processes.
 mod base;

@@ -1,27 +1,9 @@
-//! The four command lines. Each is parsed here and carried out by the core crate, and a binary's `main` is one
-//! call of [`main`].
+//! The four commands. A binary's `main` is one call of [`main`].
 
-mod declared;
-mod init;
-mod look;
-mod runners;
-mod sancaps;
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "unsupported.rs"
+)]
+mod commands;
 
-use std::process::ExitCode;
-
-use dub_sanitize_core::{Exit, serve_as_helper, start_logging};
-pub use runners::{DubIsolate, DubSanitize, DubValgrind};
-pub use sancaps::DubSancaps;
-
-/// A parsed command line, ready to be carried out.
-pub trait Invocation: clap::Parser {
-    fn run(self) -> Exit;
-}
-
-pub fn main<T: Invocation>() -> ExitCode {
-    start_logging();
-    if let Some(exit) = serve_as_helper() {
-        return exit;
-    }
-    std::panic::catch_unwind(|| T::parse().run()).unwrap_or(Exit::Internal).into()
-}
+pub use commands::*;

@@ -1,14 +1,14 @@
 //! The functions of a linked binary, and which of them each one calls or names.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use object::{
     Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation, RelocationTarget, SymbolKind,
 };
 
+use crate::base::platform::cpu::Instructions;
 use crate::base::platform::elf;
-use crate::base::platform::x86_64::Instructions;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Function<'a> {
@@ -76,6 +76,20 @@ impl<'a> Code<'a> {
             );
         }
         found
+    }
+
+    /// For each slot of the global offset table, the address in this file that it holds.
+    pub(crate) fn global_offsets(&self) -> HashMap<u64, u64> {
+        let Some(table) = self.file.section_by_name(elf::OFFSET_TABLE) else { return HashMap::new() };
+        let words = table.data().unwrap_or_default().as_chunks().0.iter().copied().map(u64::from_ne_bytes);
+        let mut slots: HashMap<_, _> = (table.address()..).step_by(8).zip(words).collect();
+        // A linker need not fill in a slot that the loader relocates.
+        for (slot, relocation) in self.file.dynamic_relocations().into_iter().flatten() {
+            if relocation.target() == RelocationTarget::Absolute && !relocation.has_implicit_addend() {
+                slots.entry(slot).and_modify(|address| *address = relocation.addend() as u64);
+            }
+        }
+        slots
     }
 
     /// What `caller` calls directly, in order, less the calls that instrumentation added.

@@ -1,7 +1,7 @@
 /// Tells whose code runs when an object is finalized, from its type and the names of its destructors.
 module dubsan.druntime.destructors;
 
-import dubsan.platform.x86_64 : eachDirectCall;
+import dubsan.platform.cpu : eachDirectCall;
 import dubsan.support.lock;
 import dubsan.support.names;
 import dubsan.support.table;

@@ -2,7 +2,7 @@
 module dubsan.druntime.stock_gc;
 
 import core.internal.gc.impl.conservative.gc;
-import dubsan.platform.memory : pageSize;
+import dubsan.druntime.pages : gcPageSize;
 import dubsan.support.buffer : Visit;
 
 nothrow:
@@ -38,7 +38,7 @@ void eraseFreeSlots()
 {
     eachSlot((pool, slot, free) {
         if (!free) return;
-        const listed = slot.length < pageSize && stock.gcx.bucket[pool.pagetable[(slot.ptr - pool.baseAddr) / pageSize]];
+        const listed = slot.length < gcPageSize && stock.gcx.bucket[pool.pagetable[(slot.ptr - pool.baseAddr) / gcPageSize]];
         (cast(ubyte[]) slot)[listed ? List.sizeof : 0 .. $] = 0;
     });
 }
@@ -65,15 +65,15 @@ void eachSlot(scope void delegate(Pool* pool, void[] slot, bool free) nothrow vi
     foreach (pool; pools)
         for (size_t page; page < pool.npages;)
         {
-            auto start = pool.baseAddr + page * pageSize;
+            auto start = pool.baseAddr + page * gcPageSize;
             const bin = pool.pagetable[page++];
             if (bin < firstLargeBin)
             {
-                for (size_t size = binsize[bin], at; at + size <= pageSize; at += size)
+                for (size_t size = binsize[bin], at; at + size <= gcPageSize; at += size)
                     visit(pool, start[at .. at + size], !!pool.freebits.test(start + at - pool.baseAddr >> pool.shiftBy));
                 continue;
             }
             while (page < pool.npages && pool.pagetable[page] == continuation) page++;
-            visit(pool, start[0 .. pool.baseAddr + page * pageSize - start], bin != firstLargeBin);
+            visit(pool, start[0 .. pool.baseAddr + page * gcPageSize - start], bin != firstLargeBin);
         }
 }

@@ -11,7 +11,7 @@ import dubsan.leaks.druntime;
 import dubsan.leaks.ledger;
 import dubsan.leaks.phobos;
 import dubsan.platform.glibc : stdoutRecord;
-import dubsan.platform.x86_64 : addressBits;
+import dubsan.platform.cpu : addressBits;
 import dubsan.support.buffer;
 import dubsan.tools.memory;
 

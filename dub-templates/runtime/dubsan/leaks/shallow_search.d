@@ -60,7 +60,7 @@ void search(const void[] memory, bool seenByGC = true)
     foreach (size_t word; wordsIn(memory))
     {
         if (!missing) return;
-        if (word < pageSize) continue;
+        if (word < lowestAddress) continue;
         static if (seesDruntime) expose((&word)[0 .. 1]);
         if (auto entry = ledger.find(cast(void*) word))
         {

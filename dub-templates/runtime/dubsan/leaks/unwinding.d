@@ -8,9 +8,10 @@ module dubsan.leaks.unwinding;
 import core.thread.threadbase : thread_stackBottom, ThreadBase;
 import dubsan.leaks.ledger;
 import dubsan.platform.hook;
-import dubsan.platform.unwinder : Trace;
-import dubsan.platform.x86_64 : framePointer;
-import dubsan.support.buffer : pageSize, wordsIn;
+import dubsan.platform.unwinder : leave, Trace;
+import dubsan.platform.cpu : callingFrame, framePointer, StackFrame;
+import dubsan.platform.memory : lowestAddress;
+import dubsan.support.buffer : wordsIn;
 import dubsan.tools.memory;
 
 static if (hasFakeStacks) import dubsan.gc.roots.fake_stacks : __asan_get_current_fake_stack, fakeFrameAt;
@@ -32,7 +33,7 @@ else private enum beginCatch = "__dmd_begin_catch";
 pragma(mangle, "__wrap_" ~ beginCatch) extern (C) void* enterCatch(void* exception) nothrow @nogc
 {
     auto caught = original!enterCatch(exception);
-    if (throwNumber && cast(Error) cast(Object) caught) markAbandoned(framePointer());
+    if (throwNumber && cast(Error) cast(Object) caught) markAbandoned(callingFrame());
     throwNumber = 0;
     return caught;
 }
@@ -57,7 +58,7 @@ void noteHolders(const void* top)
     mute();
     foreach (ref word; wordsIn(top[0 .. depth < deepest ? depth : deepest]))
     {
-        if (word < pageSize) continue;
+        if (word < lowestAddress) continue;
         noteHolder(word, Holder(number, &word));
         static if (hasFakeStacks)
         {
@@ -82,20 +83,23 @@ void noteHolder(size_t word, Holder holder)
     throwNumber = holder.throwNumber;
 }
 
-/// `top` is where the catching function's frame begins. If it keeps a frame pointer, that is saved there.
-pragma(inline, false) void markAbandoned(const void* top)
+/// `frame` is that of `enterCatch`.
+pragma(inline, false) void markAbandoned(StackFrame frame)
 {
+    leave(frame);
+    const void* catchersTop = frame.top;
+    leave(frame);
     Trace here = void;
     here.record();
     const cutShort = callsCutShort(here[]);
     ledgerLock.take();
     ledger.each((void*, ref Allocation entry) {
         if (entry.holder.throwNumber != throwNumber) return;
-        const isUnwound = entry.holder.place < top;
-        entry.heldByUnwound |= isUnwound || entry.holder.place < *cast(void**) top;
+        const isUnwound = entry.holder.place < catchersTop;
+        entry.heldByUnwound |= entry.holder.place < cast(void*) frame.top;
         if (isUnwound)
-            foreach (frame; births[entry.birth])
-                foreach (call; cutShort) entry.madeByUnwound |= frame == call;
+            foreach (maker; births[entry.birth])
+                foreach (call; cutShort) entry.madeByUnwound |= maker == call;
     });
     ledgerLock.release();
 }

@@ -1,7 +1,7 @@
 /**
  * Calls a function when the program returns to a chosen place in its own code.
  *
- * The first byte there is swapped for a trap, which the signal handler swaps back. Unlike a changed return address,
+ * The instruction there is swapped for a trap, which the signal handler swaps back. Unlike a changed return address,
  * that leaves every stack trace as it was, and unlike a compiler's instrumentation it costs nothing elsewhere.
  */
 module dubsan.platform.breakpoints;
@@ -9,15 +9,15 @@ module dubsan.platform.breakpoints;
 import core.stdc.errno : errno;
 import core.sys.posix.signal;
 import core.sys.posix.sys.mman : PROT_EXEC, PROT_READ, PROT_WRITE;
-import core.sys.posix.ucontext;
-import core.volatile : volatileStore;
+import core.volatile : volatileLoad, volatileStore;
+import dubsan.platform.cpu;
+import dubsan.platform.detour : writeCode;
 import dubsan.platform.hook;
 import dubsan.platform.linux : wasSent;
-import dubsan.platform.liveness;
 import dubsan.platform.memory : map, protect;
 import dubsan.platform.objects;
 import dubsan.platform.unwinder : Trace;
-import dubsan.platform.valgrind : discardTranslations, muteErrors, unmuteErrors;
+import dubsan.platform.valgrind : muteErrors, unmuteErrors;
 
 /// Runs in a signal handler, with every signal blocked.
 alias ReturnHandler = void function(ref Return) nothrow;
@@ -28,35 +28,39 @@ nothrow @nogc:
 struct Return
 {
     const(void)* address;
-    private mcontext_t* machine;
+    private Registers registers;
+    private bool sharesStack; /// whether the signal handler runs just below `stackTop`
 
 nothrow @nogc:
     /// Everything below this is dead.
-    size_t* stackTop() { return cast(size_t*) machine.gregs[REG_RSP]; }
+    size_t* stackTop() { return registers.frame.top; }
 
     /// Copies the registers that the caller may still use to just below `stackTop`, and returns where they start.
     /// The call has returned at most `resultWords`.
     size_t* spillRegisters(uint resultWords)
     {
-        static immutable int[6] preserved = [REG_RBX, REG_RBP, REG_R12, REG_R13, REG_R14, REG_R15];
-        auto top = stackTop - 1; // the return address stays, for `record`
-        foreach (register; preserved) *--top = machine.gregs[register];
-        if (resultWords > 0 && isLiveAfterCall(address, Register.rax)) *--top = machine.gregs[REG_RAX];
-        if (resultWords > 1 && isLiveAfterCall(address, Register.rdx)) *--top = machine.gregs[REG_RDX];
+        auto top = stackTop;
+        foreach (value; registers.preserved) *--top = value;
+        foreach (word; 0 .. resultWords)
+            if (isResultLive(address, word)) *--top = registers.result(word);
         return top;
     }
 
     /// Zeroes the dead stack down to `lowest`, or as far as the signal handler's own frames allow.
     void eraseDownTo(const void* lowest)
     {
-        enum redZone = 128, mostErased = 16 << 10, signalFrames = 64 << 10;
-        const isOnSameStack = cast(size_t)(cast(void*) stackTop - cast(void*) machine) < signalFrames;
+        enum mostErased = 16 << 10;
         const size_t depth = cast(void*) stackTop - lowest;
-        const size = isOnSameStack || depth > mostErased || depth < redZone ? redZone : depth;
+        const size = sharesStack || depth > mostErased || depth < spillRoom ? spillRoom : depth;
         foreach (ref word; (stackTop - size / size_t.sizeof)[0 .. size / size_t.sizeof]) volatileStore(&word, 0);
     }
 
-    void record(ref Trace trace) { trace.recordFrom(stackTop, cast(size_t*) machine.gregs[REG_RBP]); }
+    void record(ref Trace trace)
+    {
+        auto frame = registers.frame;
+        frame.returnAddress = cast(size_t) address;
+        trace.recordFrom(frame);
+    }
 }
 
 /// Call once, before any thread starts. Returns false if the system forbids changing code.
@@ -89,7 +93,7 @@ bool isInProgram(const void* address) { return cast(size_t)(address - code.ptr) 
 /// Sets a breakpoint that fires once, for any thread. Only one thread may set them. Returns whether it is new.
 bool setBreakpoint(const void* returnAddress)
 {
-    auto place = cast(ubyte*) returnAddress;
+    auto place = cast(CodeUnit*) returnAddress;
     if (!ownsSignal || *place == trap) return false;
     auto site = siteFor(place);
     if (!site.place)
@@ -105,7 +109,8 @@ bool setBreakpoint(const void* returnAddress)
         site.next = listed;
         listed = site;
     }
-    write(place, trap);
+    orderAccesses(); // a thread that meets the trap must find its site
+    writeCode(place, trap);
     return true;
 }
 
@@ -114,7 +119,7 @@ void clearBreakpoints()
     for (auto site = listed; site; site = site.next)
     {
         site.isListed = false;
-        if (*site.place == trap) write(site.place, site.original);
+        if (*site.place == trap) writeCode(site.place, site.original);
     }
     listed = null;
 }
@@ -140,15 +145,17 @@ extern (C)
 
 private:
 
-enum ubyte trap = 0xcc;
 enum siteCount = 1 << 17;
+
+/// The bytes below the stack's top that a `ReturnHandler` may overwrite.
+enum spillRoom = 128;
 
 /// A place that has ever had a breakpoint. It is never forgotten, as another thread may have trapped there just now.
 struct Site
 {
-    ubyte* place;
+    CodeUnit* place;
     Site* next; /// in `listed`
-    ubyte original;
+    CodeUnit original;
     bool isListed;
 }
 
@@ -164,17 +171,11 @@ __gshared
 }
 
 /// Nearby places get nearby slots, so a short test touches few pages of the table.
-Site* siteFor(const ubyte* place)
+Site* siteFor(const void* place)
 {
-    auto index = (place - cast(ubyte*) code.ptr) / 128 % siteCount;
+    auto index = (place - code.ptr) / 128 % siteCount;
     while (sites[index].place && sites[index].place !is place) index = (index + 1) % siteCount;
     return sites + index;
-}
-
-void write(ubyte* place, ubyte value)
-{
-    volatileStore(place, value);
-    discardTranslations(place[0 .. 1]);
 }
 
 void takeSignal()
@@ -211,8 +212,9 @@ int mask(alias wrapper)(int how, const sigset_t* set, sigset_t* old)
 
 extern (C) void dubsan_on_trap(int, siginfo_t* signal, void* context)
 {
-    auto machine = &(cast(ucontext_t*) context).uc_mcontext;
-    auto place = cast(ubyte*) machine.gregs[REG_RIP] - 1;
+    auto registers = Registers(context);
+    auto place = cast(CodeUnit*)(registers.programCounter - pastTrap);
+    orderAccesses();
     auto site = !wasSent(signal) && isInProgram(place) ? siteFor(place) : null;
     if (!site || !site.place)
     {
@@ -222,12 +224,25 @@ extern (C) void dubsan_on_trap(int, siginfo_t* signal, void* context)
     }
     const savedErrno = errno;
     muteErrors();
-    write(place, site.original);
-    machine.gregs[REG_RIP] = cast(size_t) place - 1; // inside the call, for the stacks that Valgrind records meanwhile
-    auto stop = Return(place, machine);
+    writeCode(place, site.original);
+    registers.programCounter = cast(size_t)(place - 1); // inside the call, for the stacks that Valgrind records meanwhile
+    enum signalFrames = 64 << 10;
+    auto stop = Return(place, registers, cast(size_t)(cast(void*) registers.frame.top - context) < signalFrames);
     // A jump may lead here too, with other registers in use.
-    if (stop.stackTop[-1] == cast(size_t) place) (cast(void function(ref Return) nothrow @nogc) handler)(stop);
-    machine.gregs[REG_RIP] = cast(size_t) place;
+    if (registers.latestReturn == cast(size_t) place) callHandler(stop);
+    registers.programCounter = cast(size_t) place;
     unmuteErrors();
     errno = savedErrno;
+}
+
+/// With no red zone, the room for spills is the far end of the signal's frame. That is not needed before we return.
+void callHandler(ref Return stop)
+{
+    size_t[(spillRoom - stackRedZone) / size_t.sizeof] lent = void;
+    auto room = stop.stackTop - lent.length;
+    if (stop.sharesStack)
+        foreach (i, ref word; lent) word = volatileLoad(room + i);
+    (cast(void function(ref Return) nothrow @nogc) handler)(stop);
+    if (stop.sharesStack)
+        foreach (i, word; lent) volatileStore(room + i, word);
 }

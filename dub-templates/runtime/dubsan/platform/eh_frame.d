@@ -1,7 +1,8 @@
-/// Reads how to leave a frame from `.eh_frame`, as far as compilers use it for calls on x86-64.
+/// Reads how to leave a frame from `.eh_frame`, as far as compilers use it for calls.
 module dubsan.platform.eh_frame;
 
 import core.sys.linux.elf : PT_GNU_EH_FRAME;
+import dubsan.platform.cpu;
 import dubsan.platform.objects;
 
 nothrow @nogc:
@@ -9,11 +10,22 @@ nothrow @nogc:
 /// How to get from a frame to its caller's.
 struct Rule
 {
-    enum usual = Rule(2, -2, true), last = Rule.init;
+    enum usual = Rule(2, -2, -1, true), last = Rule.init;
 
     int words; /// up to the caller's stack top
     int savedBase; /// where the caller's frame pointer is from there, or 0 if it has not changed
+    int savedReturn; /// where the return address is from there
     bool fromBase; /// whether `words` count from the frame pointer or from the stack top
+
+    /// Turns `frame` into its caller's. Returns false, and leaves it, if there is none up to `stackEnd`.
+    pragma(inline, true) bool leave(ref StackFrame frame, const size_t* stackEnd) const nothrow @nogc
+    {
+        auto top = (fromBase ? frame.base : frame.top) + words;
+        if (!savedReturn || top > stackEnd || top <= frame.top) return false;
+        if (top + savedReturn < frame.top || top + savedBase < frame.top) return false;
+        frame = StackFrame(withoutSignature(top[savedReturn]), top, savedBase ? cast(size_t*) top[savedBase] : frame.base);
+        return true;
+    }
 }
 
 /// The rule for the frame that returns to `address`. It is `Rule.last` where the tables say anything unusual.
@@ -29,10 +41,12 @@ Rule readRule(size_t address)
     reader.rest = bytesOf(common)[5 .. $]; // past its id and version
     if (reader.rest[0] != 'z') return Rule.last;
     while (reader.next()) {}
-    foreach (_; 0 .. 3) reader.number(); // the two scales and the return register, which never differ
+    reader.codeScale = reader.number();
+    reader.dataScale = reader.signedNumber();
+    reader.number(); // the register of the return address, which never differs
     if (!reader.run()) return Rule.last;
     reader.rest = bytesOf(entry)[12 .. $]; // past the links to its common part and its code
-    return reader.run() ? reader.rule : Rule.last;
+    return reader.run() && reader.rule.savedReturn ? reader.rule : Rule.last;
 }
 
 private:
@@ -57,13 +71,12 @@ const(int)* entryNear(size_t address)
 
 const(ubyte)[] bytesOf(const int* record) { return (cast(ubyte*)(record + 1))[0 .. *record]; }
 
-enum framePointer = 6, stackPointer = 7, returnAddress = 16;
-
 /// DWARF's `DW_CFA_` codes. The last three hold an operand in their low bits.
 enum Op : ubyte
 {
-    nop = 0x00, advance1 = 0x02, advance2 = 0x03, advance4 = 0x04, remember = 0x0a, recall = 0x0b,
-    define = 0x0c, defineRegister = 0x0d, defineOffset = 0x0e, argumentsSize = 0x2e,
+    nop = 0x00, advance1 = 0x02, advance2 = 0x03, advance4 = 0x04, savedExtended = 0x05, restoredExtended = 0x06,
+    remember = 0x0a, recall = 0x0b, define = 0x0c, defineRegister = 0x0d, defineOffset = 0x0e,
+    toggleSignature = 0x2d, argumentsSize = 0x2e,
     advance = 0x40, saved = 0x80, restored = 0xc0,
 }
 
@@ -71,6 +84,8 @@ struct Reader
 {
     size_t place, target;
     const(ubyte)[] rest;
+    size_t codeScale;
+    ptrdiff_t dataScale;
     Rule rule, remembered;
 
 nothrow @nogc:
@@ -84,6 +99,20 @@ nothrow @nogc:
     {
         const first = next();
         return first < 0x80 ? first : first & 0x7f | number() << 7;
+    }
+
+    ptrdiff_t signedNumber()
+    {
+        const first = next();
+        return first < 0x80 ? cast(byte)(first << 1) >> 1 : first & 0x7f | signedNumber() << 7;
+    }
+
+    /// Notes that `register` is at `offset` bytes from the caller's stack top, or with 0 that it is not on the stack.
+    bool save(size_t register, ptrdiff_t offset)
+    {
+        if (register == dwarfFramePointer) rule.savedBase = cast(int)(offset / 8);
+        if (register == dwarfReturnAddress) rule.savedReturn = cast(int)(offset / 8);
+        return offset <= 0;
     }
 
     /// Skips the extra data, then follows the instructions up to `target`. False at one that we do not know.
@@ -101,11 +130,11 @@ nothrow @nogc:
         const operand = code & 0x3f;
         with (Op) switch (code < advance ? code : code - operand)
         {
-        case nop: return true;
+        case nop, toggleSignature: return true;
         case argumentsSize: number(); return true;
-        case advance: place += operand; return true;
+        case advance: place += operand * codeScale; return true;
         case advance1, advance2, advance4:
-            foreach (i; 0 .. 1 << code - advance1) place += size_t(next()) << 8 * i;
+            foreach (i; 0 .. 1 << code - advance1) place += codeScale * next() << 8 * i;
             return true;
         case remember: remembered = rule; return true;
         case recall: rule = remembered; return true;
@@ -113,15 +142,14 @@ nothrow @nogc:
         case defineOffset: rule.words = cast(int)(number() / 8); return true;
         case defineRegister:
             const register = number();
-            rule.fromBase = register == framePointer;
-            return register == framePointer || register == stackPointer;
-        case saved:
-            const words = number();
-            if (operand == framePointer) rule.savedBase = -cast(int) words;
-            return operand != returnAddress || words == 1;
-        case restored:
-            if (operand == framePointer) rule.savedBase = 0;
-            return true;
+            rule.fromBase = register == dwarfFramePointer;
+            return register == dwarfFramePointer || register == dwarfStackPointer;
+        case saved: return save(operand, number() * dataScale);
+        case savedExtended:
+            const register = number();
+            return save(register, number() * dataScale);
+        case restored: return save(operand, 0);
+        case restoredExtended: return save(number(), 0);
         default: return false;
         }
     }

@@ -13,6 +13,7 @@ module dubsan.platform.hook;
 import core.stdc.string : strchr, strcmp, strncmp;
 import core.sys.linux.elf;
 import core.sys.posix.sys.mman : PROT_READ, PROT_WRITE;
+import dubsan.platform.cpu : dataSlotRelocation, jumpSlotRelocation;
 import dubsan.platform.memory : protect;
 import dubsan.platform.objects;
 
@@ -142,7 +143,7 @@ void noteLibrary(ref LoadedObject library) nothrow @nogc
         foreach (ref relocation; table)
         {
             const kind = cast(uint) relocation.r_info;
-            if (kind != R_X86_64_JUMP_SLOT && kind != R_X86_64_GLOB_DAT)
+            if (kind != jumpSlotRelocation && kind != dataSlotRelocation)
                 continue;
             const symbol = cast(Elf64_Sym*) dynamic[DT_SYMTAB] + (relocation.r_info >> 32);
             const name = cast(char*) dynamic[DT_STRTAB] + symbol.st_name;

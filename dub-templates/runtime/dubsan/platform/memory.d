@@ -9,7 +9,11 @@ import dubsan.platform.system_calls;
 
 nothrow @nogc:
 
-enum size_t pageSize = 4096;
+/// The kernel's, which on arm64 may have 4, 16 or 64 KiB.
+size_t pageSize() { return getpagesize(); }
+
+/// No smaller number is an address.
+enum size_t lowestAddress = 4096;
 
 /// The `mmap` flag for memory that is not charged to the process until it is used.
 enum mapNoReserve = 0x4000;
@@ -59,4 +63,5 @@ private:
 
 void* pageOf(const void* address) { return cast(void*)(cast(size_t) address & ~(pageSize - 1)); }
 
+extern (C) int getpagesize();
 extern (C) int madvise(void*, size_t, int);

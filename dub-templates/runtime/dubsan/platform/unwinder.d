@@ -5,10 +5,11 @@
  */
 module dubsan.platform.unwinder;
 
-import core.volatile : volatileStore;
+import core.atomic : cas;
+import core.volatile : volatileLoad, volatileStore;
+import dubsan.platform.cpu : callingFrame, StackFrame;
 import dubsan.platform.eh_frame;
 import dubsan.platform.memory : map;
-import dubsan.platform.x86_64 : framePointer;
 
 nothrow @nogc:
 
@@ -24,8 +25,9 @@ struct Trace
     /// Fills in the caller's stack. May wait for the dynamic loader's lock.
     pragma(inline, false) void record() nothrow @nogc
     {
-        auto own = framePointer();
-        recordFrom(own + 2, cast(size_t*) *own);
+        auto frame = callingFrame();
+        leave(frame);
+        recordFrom(frame);
         volatileStore(&count, count); // keeps this frame in place, which a tail call would not
     }
 
@@ -34,57 +36,73 @@ struct Trace
     /// Whether the outermost calls may be missing.
     bool isFull() const nothrow @nogc { return count == frames.length; }
 
-    /// Fills in the stack of a function with this stack top and frame pointer. Its return address is just below `top`.
-    void recordFrom(size_t* top, size_t* base) nothrow @nogc
+    /// Fills in the stack that starts with `frame`.
+    void recordFrom(StackFrame frame) nothrow @nogc
     {
-        if (!known) known = map!ulong(knownSlots + probes).ptr; // before there is a second thread
         size_t depth, mixed;
-        while (depth < frames.length && top[-1])
+        while (depth < frames.length && frame.returnAddress)
         {
-            const address = frames.ptr[depth++] = top[-1];
-            mixed = (mixed << 7 | mixed >> 57) + address * 0x9E37_79B9_7F4A_7C15;
-            const first = known[homeOf(address)];
-            size_t* caller = base + 2;
-            if (first == pack(address, Rule.usual)) // apart, as a predicted branch does not wait for the look-up
-            {
-                if (!plausible(top, caller)) break;
-                base = cast(size_t*) *base;
-            }
-            else
-            {
-                const rule = first >> ruleBits == address ? unpack(first) : ruleFor(address);
-                caller = (rule.fromBase ? base : top) + rule.words;
-                if (!rule.words || !plausible(top, caller)) break;
-                if (rule.savedBase) base = cast(size_t*) caller[rule.savedBase];
-            }
-            top = caller;
+            frames.ptr[depth++] = frame.returnAddress;
+            mixed = (mixed << 7 | mixed >> 57) + frame.returnAddress * 0x9E37_79B9_7F4A_7C15;
+            if (!leave(frame)) break;
         }
         count = depth;
         hash = mixed;
     }
 }
 
+/// Turns `frame` into its caller's. Returns false, and leaves it, if the tables name none.
+pragma(inline, true) bool leave(ref StackFrame frame)
+{
+    if (!known) known = map!KnownRule(knownSlots + probes).ptr; // before there is a second thread
+    const address = frame.returnAddress, first = known[homeOf(address)], end = frame.top + largestFrame;
+    enum usual = pack(Rule.usual);
+    // This case stands apart, as a predicted branch does not wait for the look-up.
+    if (first.address == address && first.rule == usual) return Rule.usual.leave(frame, end);
+    return (first.address == address && first.rule ? unpack(first.rule) : ruleFor(address)).leave(frame, end);
+}
+
 private:
 
-/// Each is an address and its rule in one word, so threads can share them with no lock.
-__gshared ulong* known;
-enum knownSlots = 1 << 16, probes = 8, ruleBits = 17;
+/// Each word is set only once, so threads can share them with no lock, in whatever order they come to see them.
+struct KnownRule
+{
+    size_t address;
+    ulong rule; /// packed, or 0 until it is known
+}
 
-size_t homeOf(size_t address) { return (address >> 2 ^ address >> 18) % knownSlots; }
-ulong pack(size_t address, Rule rule) { return address << ruleBits | rule.words << 5 | -rule.savedBase << 1 | rule.fromBase; }
-Rule unpack(ulong entry) { return Rule(entry >> 5 & 0xfff, -int(entry >> 1 & 0xf), entry & 1); }
+__gshared KnownRule* known;
+enum knownSlots = 1 << 16, probes = 8;
 
-bool plausible(const size_t* top, const size_t* caller) { return cast(size_t)(caller - top - 1) < 1 << 20; }
+/// Each of a packed rule's three distances has this many bits, which limits the words in a frame.
+enum distanceBits = 20, largestFrame = (1 << distanceBits) - 1;
+
+size_t homeOf(size_t address) { return (address >> 3 ^ address >> 19) % knownSlots; }
+
+ulong pack(Rule rule)
+{
+    return ((ulong(rule.words) << distanceBits | -rule.savedBase) << distanceBits | -rule.savedReturn) << 2 | rule.fromBase << 1 | 1;
+}
+
+Rule unpack(ulong packed)
+{
+    static int distance(ulong packed, uint index) { return packed >> 2 + index * distanceBits & largestFrame; }
+
+    return Rule(distance(packed, 2), -distance(packed, 1), -distance(packed, 0), (packed & 2) != 0);
+}
 
 pragma(inline, false) Rule ruleFor(size_t address)
 {
-    auto slot = known + homeOf(address);
-    for (const last = slot + probes - 1; slot < last && *slot && *slot >> ruleBits != address;) slot++;
-    const entry = *slot;
-    if (entry >> ruleBits == address) return unpack(entry);
-    const rule = readRule(address);
-    if (unpack(pack(0, rule)) == rule) *slot = pack(address, rule);
-    return rule;
+    foreach (ref slot; (known + homeOf(address))[0 .. probes])
+    {
+        if (!slot.address) cas(cast(shared) &slot.address, size_t(0), address);
+        if (volatileLoad(&slot.address) != address) continue;
+        if (const packed = volatileLoad(&slot.rule)) return unpack(packed);
+        const rule = readRule(address);
+        if (unpack(pack(rule)) == rule) volatileStore(&slot.rule, pack(rule));
+        return rule;
+    }
+    return readRule(address);
 }
 
 @("agrees with the C library's unwinder, also through code without frame pointers") unittest

@@ -2,6 +2,8 @@
 /// `etc.valgrind` is no substitute: old druntimes lack it, and it does not link with DMD's shared Phobos.
 module dubsan.platform.valgrind;
 
+import dubsan.platform.cpu : sendClientRequest;
+
 nothrow @nogc:
 
 /// The first request code of the tool whose two-letter tag is given, as in `VG_USERREQ_TOOL_BASE`.
@@ -28,7 +30,7 @@ if (Args.length <= 5)
     words[0] = code;
     static foreach (i; 0 .. Args.length)
         words[i + 1] = cast(size_t) args[i];
-    return send(words.ptr);
+    return sendClientRequest(words.ptr);
 }
 
 /// Call after changing `code`, or Valgrind goes on running its translation of the old bytes.
@@ -40,7 +42,7 @@ void discardTranslations(const void[] code)
 /// Adds a message to Valgrind's report. `format` is as for `printf`, with no arguments.
 void printMessage(const char* format)
 {
-    size_t[3] noArguments; // a `va_list`
+    size_t[4] noArguments; // a `va_list`
     request(Core.print, format, noArguments.ptr);
 }
 
@@ -60,33 +62,4 @@ void muteErrors() @safe
 void unmuteErrors() @safe
 {
     request(Core.changeErrorDisablement, -1);
-}
-
-/// Valgrind recognises four rotations that add up to nothing, followed by a move that changes nothing.
-private size_t send(size_t* words)
-{
-    size_t answer;
-    version (DigitalMars)
-    {
-        asm nothrow @nogc
-        {
-            mov RAX, words;
-            xor EDX, EDX;
-            rol RDI, 3;
-            rol RDI, 13;
-            rol RDI, 61;
-            rol RDI, 51;
-            db 0x48, 0x87, 0xdb; // xchg RBX, RBX
-            mov answer, RDX;
-        }
-    }
-    else
-    {
-        asm nothrow @nogc
-        {
-            "rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
-            : "=d" (answer) : "a" (words), "0" (size_t(0)) : "cc", "memory";
-        }
-    }
-    return answer;
 }

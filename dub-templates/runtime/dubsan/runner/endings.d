@@ -8,7 +8,7 @@ import core.sys.posix.unistd : _exit, getpid;
 import dubsan.checkers : reportCount;
 import dubsan.platform.glibc : on_exit;
 import dubsan.platform.linux : wasSent;
-import dubsan.platform.x86_64 : interruptedAt;
+import dubsan.platform.cpu : Registers;
 import dubsan.runner.channel;
 import dubsan.runner.code;
 import dubsan.runner.whereabouts : sendWhereabouts;
@@ -86,6 +86,8 @@ void provideSignalStack()
     stack = stack_t(mmap(null, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0), 0, size);
     sigaltstack(&stack, null);
 }
+
+void* interruptedAt(void* context) { return cast(void*) Registers(context).programCounter; }
 
 extern (C) void dubsan_on_fatal_signal(int signal, siginfo_t* info, void* context)
 {

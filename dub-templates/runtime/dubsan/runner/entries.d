@@ -47,10 +47,10 @@ __gshared void* program;
 
 extern (C) void dubsan_on_entry(void* afterPrologue)
 {
-    auto test = afterPrologue - Prologue.length;
+    auto test = afterPrologue - Prologue.sizeof;
     auto rest = rows;
     while (rest.length > 1) rest = test - program < rest[$ / 2].offset ? rest[0 .. $ / 2] : rest[$ / 2 .. $];
     rest[0].state = EntryState.entered;
-    writePrologue(test, rest[0].prologue);
+    writeCode(test, rest[0].prologue);
     (cast(void function()) test)();
 }

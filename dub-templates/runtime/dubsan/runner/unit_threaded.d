@@ -50,7 +50,7 @@ struct Attributes
 
 int runTests(string[] arguments, const(string)[] data)
 {
-    writePrologue(original, prologue);
+    writeCode(original, prologue);
     if (mayReport)
     {
         send("unit-threaded", arguments.length);

@@ -8,7 +8,7 @@ import core.stdc.stdlib : getenv;
 import core.sys.posix.pthread : pthread_atfork;
 import core.sys.posix.unistd : _exit, getpid;
 import dubsan.platform.objects : addressOf;
-import dubsan.platform.x87;
+import dubsan.platform.cpu : forgetRealUse, hasUsedReal;
 import dubsan.runner.channel;
 import dubsan.runner.code : invoke, Test;
 import dubsan.runner.coverage;

@@ -7,7 +7,7 @@ import dubsan.gc.checked.arena : inArena, usedArena;
 import dubsan.gc.checked.block;
 import dubsan.gc.checked.condemned : Hideout;
 import dubsan.leaks.ledger;
-import dubsan.platform.x86_64 : addressBits;
+import dubsan.platform.cpu : addressBits;
 import dubsan.tools.memory;
 
 nothrow @nogc:

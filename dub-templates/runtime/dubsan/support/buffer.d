@@ -1,7 +1,7 @@
 /// Arrays and records in mapped memory, for code that may use neither `malloc` nor the collector.
 module dubsan.support.buffer;
 
-public import dubsan.platform.memory : map, pageSize, roundUp, unmap;
+public import dubsan.platform.memory : lowestAddress, map, pageSize, roundUp, unmap;
 
 /// Is given each of several stretches of memory in turn.
 alias Visit = void delegate(const(void)[] memory) nothrow;

@@ -3,7 +3,7 @@
 module dubsan.tools.asan;
 
 import core.volatile : volatileStore;
-import dubsan.platform.x86_64 : asanShadowStart;
+import dubsan.platform.cpu : asanShadowStart;
 public import dubsan.tools.lsan;
 
 nothrow @nogc:

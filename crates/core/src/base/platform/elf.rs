@@ -18,6 +18,9 @@ pub(crate) const SYSTEM_ZLIB: &str = "-l:libz.so.1";
 /// The names of the sections through which a program calls into shared libraries start with this.
 pub(crate) const LINKAGE_TABLE: &str = ".plt";
 
+/// The section from which position-independent code loads addresses.
+pub(crate) const OFFSET_TABLE: &str = ".got";
+
 /// Whether `bytes` are the beginning of a program, but not the whole of it.
 pub(crate) fn is_cut_short(bytes: &[u8]) -> bool {
     bytes.is_empty() || bytes.starts_with(b"\x7fELF") && object::File::parse(bytes).is_err()

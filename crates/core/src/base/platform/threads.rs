@@ -1,4 +1,4 @@
-//! What the threads of another process wait for, from Linux's `/proc` and the layout of glibc's locks on x86-64.
+//! What the threads of another process wait for, from Linux's `/proc` and the layout of glibc's locks.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -113,10 +113,10 @@ impl SystemCall {
         }
         if operation & libc::FUTEX_PRIVATE_FLAG == 0 {
             // Another process may share this futex, unless it is the copy of its id that the kernel clears when a
-            // thread ends. That lies in glibc's record of the thread, which starts with its own address.
-            const ID_OFFSET: u64 = 0x2d0;
-            let record = address.checked_sub(ID_OFFSET)?;
-            let is_record = words(memory, record) == Some([record as i32, (record >> 32) as i32]);
+            // thread ends. That lies in glibc's record of the thread, just before the head of its list of robust
+            // mutexes, which points to itself while the list is empty.
+            let head = address.checked_add(16)?;
+            let is_record = words(memory, head) == Some([head as i32, (head >> 32) as i32]);
             return (is_record && threads.contains(&expected)).then_some(Wait::Join(expected));
         }
         // A plain mutex lets any thread unlock it. These two kinds do not, and all of D's are recursive.

@@ -85,8 +85,7 @@ impl Outline {
     }
 
     fn is_for(&self, compiler: Family) -> bool {
-        let os = if cfg!(target_os = "macos") { "osx" } else { std::env::consts::OS };
-        let here = [os, "posix", std::env::consts::ARCH, compiler.name(), ""];
+        let here = ["linux", "posix", std::env::consts::ARCH, compiler.name(), ""];
         self.platforms.is_empty()
             || self.platforms.iter().any(|spec| spec.split('-').all(|part| here.contains(&part)))
     }

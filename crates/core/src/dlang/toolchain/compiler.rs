@@ -11,6 +11,7 @@ use crate::base::cache::{Key, Stamp};
 use crate::base::error::{Error, Result};
 use crate::base::files::write_file;
 use crate::base::host::Host;
+use crate::base::platform::cpu;
 use crate::base::process::Command;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -109,13 +110,22 @@ impl Compiler {
         }
     }
 
-    /// Fails for a C library other than glibc, on whose internals our runtime and the checkers rely.
-    pub(crate) fn check_c_library(&self, host: &Host) -> Result<()> {
-        let source = "version (CRuntime_Musl) pragma(msg, `C library: musl`);";
-        let is_musl = host.cache.remember(Key::of(("musl", self.identity)), || {
-            Ok(self.analyse(host, source, "-g")?.is_some_and(|said| said.contains("C library: musl")))
+    /// Fails for another processor than ours, and for another C library than glibc, on whose
+    /// internals our runtime and the checkers rely.
+    pub(crate) fn check_target(&self, host: &Host) -> Result<()> {
+        let source = format!(
+            "version (CRuntime_Musl) pragma(msg, `target: musl`);
+             version ({}) {{}} else pragma(msg, `target: foreign`);",
+            cpu::D_VERSION
+        );
+        let said = host.cache.remember(Key::of(("target", self.identity, &source)), || {
+            Ok(self.analyse(host, &source, "-g")?.unwrap_or_default())
         })?;
-        if is_musl {
+        if said.contains("target: foreign") {
+            return Err(Error::unavailable(format!("{self} does not build for {}, as this dub-sanitize needs", cpu::NAME))
+                .with_help("install the dub-sanitize for the compiler's processor; there is one for x86-64 and one for arm64"));
+        }
+        if said.contains("target: musl") {
             return Err(Error::unavailable(format!("{self} builds for musl, which is not supported"))
                 .with_help("run the checks on a system with glibc, such as a Debian container"));
         }

@@ -33,7 +33,7 @@ pub(crate) struct Runtime {
 
 impl Runtime {
     pub(crate) fn prepare(setup: &Setup, compiler: &Compiler, coverage: bool) -> Result<Self> {
-        compiler.check_c_library(setup.host)?;
+        compiler.check_target(setup.host)?;
         let instrumentation = setup.instrument(compiler)?;
         let error = match Self::compile(setup, compiler, coverage, instrumentation.clone()) {
             Err(error) if instrumentation.has_hooks && blames_the_source(&error) => error,

@@ -74,8 +74,10 @@ impl Discovery {
 /// The tests that a runner has found: those that its functions call, or take the address of.
 fn referred_to(code: &Code, runner: &str, cases: &[Case]) -> HashSet<u64> {
     let all: HashSet<u64> = cases.iter().map(|case| case.entry.offset).collect();
+    let slots = code.global_offsets();
     functions_of(code, runner)
         .flat_map(|function| function.instructions().operands())
+        .map(|address| slots.get(&address).copied().unwrap_or(address))
         .filter(|address| all.contains(address))
         .collect()
 }

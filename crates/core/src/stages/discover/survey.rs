@@ -9,7 +9,7 @@ use super::{naming, parse, runner};
 use crate::base::cache::{Cache, Key, Stamp};
 use crate::base::error::Result;
 use crate::base::files::map_file;
-use crate::base::platform::x86_64::Prologue;
+use crate::base::platform::cpu::Prologue;
 use crate::dlang::binary::Code;
 use crate::dlang::symbolize::Symbolizer;
 use crate::model::finding::Owner;

@@ -1,10 +1,11 @@
-//! Tells a test that is wrong from one that only Valgrind's processor gets wrong: its `real` has 64 bits.
+//! Tells a test that is wrong from one that only Valgrind's processor gets wrong: on x86-64 its `real` has 64 bits.
 
 use super::observation::{Ending, Observation};
 use super::pool::{Blueprint, Pool, Streams};
 use super::test_process::Watch;
 use super::{Run, test_timeout};
 use crate::base::error::Result;
+use crate::base::platform::cpu;
 use crate::base::process::Command;
 use crate::checker::{Checking, Collector, Destination, Setup, Stress};
 use crate::model::checker::Checker;
@@ -20,9 +21,11 @@ pub(super) struct Emulation<'a> {
 }
 
 impl<'a> Emulation<'a> {
-    /// `None` for a checker that runs on the real processor.
+    /// `None` for a checker that runs on the real processor, and on a processor whose `real` Valgrind gets right.
     pub(super) fn of(run: &Run<'a>) -> Result<Option<Self>> {
-        let Some(emulate) = run.setup.definition().emulate else { return Ok(None) };
+        let Some(emulate) = run.setup.definition().emulate.filter(|_| cpu::VALGRIND_NARROWS_REAL) else {
+            return Ok(None);
+        };
         let checking = Checking {
             leaks: false,
             collector: Collector::Stock,

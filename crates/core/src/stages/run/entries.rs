@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::base::error::{OnPath, Result};
 use crate::base::files::write_file;
-use crate::base::platform::x86_64::Prologue;
+use crate::base::platform::cpu::Prologue;
 use crate::stages::discover::TestFunction;
 
 pub(super) const VARIABLE: &str = "DUB_SANITIZE_ENTRIES";

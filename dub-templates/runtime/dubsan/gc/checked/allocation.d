@@ -1,6 +1,7 @@
 /// Makes and frees blocks, and decides when to collect.
 module dubsan.gc.checked.allocation;
 
+import dubsan.druntime.pages : gcPageSize;
 import dubsan.platform.hook : original;
 import core.bitop : bsf;
 import core.exception : onOutOfMemoryError;
@@ -13,7 +14,6 @@ import dubsan.gc.checked.cycle;
 import dubsan.gc.checked.finalizers;
 import dubsan.gc.checked.slots;
 import dubsan.gc.roots.threads : noteThread;
-import dubsan.platform.memory : pageSize;
 import dubsan.support.names : callerAt;
 import dubsan.support.text : contains;
 import dubsan.tools.memory;
@@ -57,7 +57,7 @@ extern (C) Block* dubsan_allocate(size_t size, size_t open, uint attributes, con
     if (size > size_t.max / 2 || open > size) onOutOfMemoryError();
     const alignment = alignmentOf(attributes);
     auto capacity = capacityFor(size, alignment);
-    const hasPrefix = attributes & BlkAttr.APPENDABLE && capacity >= pageSize;
+    const hasPrefix = attributes & BlkAttr.APPENDABLE && capacity >= gcPageSize;
     if (hasPrefix && alignment > largePrefix) capacity = capacityFor(size + alignment + 1, alignment);
     Trace trace = void;
     if (seesDruntime && !onAllocation) trace.clear(); // Valgrind keeps the stacks for its own reports

@@ -2,12 +2,12 @@
 module dubsan.gc.checked.appending;
 
 import core.gc.gcinterface : BlkAttr, BlkInfo;
+import dubsan.druntime.pages : gcPageSize;
 import dubsan.gc.checked.allocation;
 import dubsan.gc.checked.block;
 import dubsan.gc.checked.cycle : heapLock;
 import dubsan.gc.checked.slots : extendSlot;
 import dubsan.platform.hook;
-import dubsan.platform.memory : pageSize;
 import dubsan.tools.memory;
 
 /// Whether every way to grow an array comes past us. If not, each array is open to its capacity.
@@ -25,9 +25,9 @@ static if (ownsArrays)
     /// `size` with the overhead that the stock collector would add.
     size_t paddedSize(size_t size, uint attributes) nothrow @nogc
     {
-        static foreach (capacity; [256, pageSize / 2])
+        static foreach (capacity; [256, gcPageSize / 2])
             if (size <= capacity - overhead(capacity, attributes)) return size + overhead(capacity, attributes);
-        return size + overhead(pageSize, attributes);
+        return size + overhead(gcPageSize, attributes);
     }
 
     /// As in the stock collector, only a `shared` array needs the lock, unless the block must grow.
@@ -137,9 +137,9 @@ BlkInfo allocateForDruntime(size_t size, uint attributes, const TypeInfo type) n
         return item.info;
     }
     // druntime chooses the padding by the size of the data, which the padded size gives away.
-    enum largestMedium = pageSize / 2 + size_t.sizeof;
+    enum largestMedium = gcPageSize / 2 + size_t.sizeof;
     const small = overhead(256, attributes);
-    const padding = size <= 255 + small ? small : size <= largestMedium ? small + 1 : overhead(pageSize, attributes);
+    const padding = size <= 255 + small ? small : size <= largestMedium ? small + 1 : overhead(gcPageSize, attributes);
     auto array = dubsan_allocate(size, size > padding ? size - padding : 0, attributes, type, pin);
     // It clears a padding that could hold a pointer with `memset`, which a sanitizer does see.
     const cleared = !array.has(BlkAttr.NO_SCAN) && padding > 2;

@@ -2,12 +2,13 @@
 module dubsan.gc.checked.arena;
 
 import core.sys.posix.sys.mman;
+import dubsan.druntime.pages : gcPageSize;
 import dubsan.platform.memory;
 import dubsan.tools.memory;
 
 void eachSpan(Visitor)(scope Visitor visit)
 {
-    for (size_t page; page < extent / pageSize;)
+    for (size_t page; page < extent / gcPageSize;)
     {
         auto span = owners[page];
         page += span ? span.pages : 1;
@@ -36,14 +37,14 @@ bool inArena(const void* place) { return cast(size_t)(place - origin) < extent; 
 /// Where spans may be, for a scan to keep in registers.
 const(void)[] usedArena() { return origin[0 .. extent]; }
 
-Span* spanAt(const void* place) { return inArena(place) ? owners[(place - origin) / pageSize] : null; }
+Span* spanAt(const void* place) { return inArena(place) ? owners[(place - origin) / gcPageSize] : null; }
 
 /// Gives `span` a run of free pages, none of which the program may touch yet. Returns their start, or null.
 void* placeSpan(Span* span, size_t pages)
 {
     if (!origin && !reserveArena()) return null;
     auto page = rover;
-    for (auto end = page; end < page + pages && end < extent / pageSize;)
+    for (auto end = page; end < page + pages && end < extent / gcPageSize;)
     {
         if (auto taken = owners[end]) page = end = taken.page + taken.pages;
         else end++;
@@ -52,14 +53,14 @@ void* placeSpan(Span* span, size_t pages)
     span.pages = 0;
     if (!growSpan(span, pages)) return null;
     rover = page + pages;
-    return origin + page * pageSize;
+    return origin + page * gcPageSize;
 }
 
 /// How many of the `wanted` pages after `span` are free.
 size_t roomAfter(const Span* span, size_t wanted)
 {
     const end = span.page + span.pages;
-    for (size_t page = end; page - end < wanted && page < extent / pageSize; page++)
+    for (size_t page = end; page - end < wanted && page < extent / gcPageSize; page++)
         if (owners[page]) return page - end;
     return wanted;
 }
@@ -67,13 +68,13 @@ size_t roomAfter(const Span* span, size_t wanted)
 /// Adds free pages to the end of `span`.
 bool growSpan(Span* span, size_t pages)
 {
-    const from = span.page + span.pages, end = (from + pages) * pageSize;
-    if (pages > limit / pageSize || !commit(end + pageSize)) return false;
+    const from = span.page + span.pages, end = (from + pages) * gcPageSize;
+    if (pages > limit / gcPageSize || !commit(end + gcPageSize)) return false;
     owners[from .. from + pages] = span;
     span.pages += pages;
     if (extent < end) extent = end;
     // The last span has no neighbour to lend it a red zone.
-    forbid(origin[from * pageSize .. end == extent ? end + pageSize : end]);
+    forbid(origin[from * gcPageSize .. end == extent ? end + gcPageSize : end]);
     return true;
 }
 
@@ -81,7 +82,7 @@ void removeSpan(Span* span)
 {
     owners[span.page .. span.page + span.pages] = null;
     // A search from the start costs a step for each span, so it waits until there is much to find.
-    if ((freedSinceRewind += span.pages * pageSize) < extent / 8) return;
+    if ((freedSinceRewind += span.pages * gcPageSize) < extent / 8) return;
     rover = freedSinceRewind = 0;
 }
 
@@ -111,7 +112,7 @@ bool reserveArena()
     return false;
 }
 
-size_t ownersSize(size_t bytes) { return bytes / pageSize * (Span*).sizeof; }
+size_t ownersSize(size_t bytes) { return bytes / gcPageSize * (Span*).sizeof; }
 
 /// The kernel refuses here what it would refuse the stock collector.
 bool commit(size_t wanted)
@@ -132,19 +133,19 @@ bool commit(size_t wanted)
     Span first, second;
     auto start = placeSpan(&first, 2), next = placeSpan(&second, 3);
     scope (exit) removeSpan(&first);
-    assert(spanAt(start) is &first && spanAt(start + 2 * pageSize - 1) is &first);
-    assert(next is start + 2 * pageSize && spanAt(next) is &second);
+    assert(spanAt(start) is &first && spanAt(start + 2 * gcPageSize - 1) is &first);
+    assert(next is start + 2 * gcPageSize && spanAt(next) is &second);
     assert(!inArena(&first) && !spanAt(&first));
     assert(roomAfter(&first, 1) == 0);
 
     removeSpan(&second);
     assert(!spanAt(next) && roomAfter(&first, 3) == 3);
-    assert(growSpan(&first, 1) && spanAt(next) is &first && !spanAt(next + pageSize));
+    assert(growSpan(&first, 1) && spanAt(next) is &first && !spanAt(next + gcPageSize));
     *cast(ubyte*) next = 1;
 }
 
 @("refuses more than it has reserved") unittest
 {
     Span span;
-    assert(!placeSpan(&span, size_t.max / pageSize / 2));
+    assert(!placeSpan(&span, size_t.max / gcPageSize / 2));
 }

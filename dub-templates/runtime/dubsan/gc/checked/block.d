@@ -5,8 +5,8 @@
 module dubsan.gc.checked.block;
 
 import core.gc.gcinterface : BlkAttr, BlkInfo, GC;
+import dubsan.druntime.pages : gcPageSize;
 import dubsan.gc.checked.arena : Span, spanAt;
-import dubsan.platform.memory : pageSize;
 import dubsan.tools.memory;
 
 nothrow @nogc:
@@ -174,7 +174,7 @@ size_t overhead(size_t capacity, uint attributes)
 {
     const type = attributes & BlkAttr.STRUCTFINAL ? size_t.sizeof : 0;
     if (!(attributes & BlkAttr.APPENDABLE)) return type;
-    return capacity >= pageSize ? largePrefix + 1 : type + (capacity <= 256 ? 1 : 2);
+    return capacity >= gcPageSize ? largePrefix + 1 : type + (capacity <= 256 ? 1 : 2);
 }
 
 /// The records of all the slots that `span` has room for.

@@ -1,6 +1,7 @@
 /// Adds what ASan does not know to its report of a bad access: which GC block it was, and that block's history.
 module dubsan.gc.checked.describe;
 
+import dubsan.druntime.pages : gcPageSize;
 import dubsan.tools.memory;
 
 static if (hasFakeStacks):
@@ -9,7 +10,6 @@ import dubsan.gc.checked.block;
 import dubsan.gc.checked.condemned;
 import dubsan.gc.checked.finalizers;
 import dubsan.gc.checked.heap : histories;
-import dubsan.platform.memory : pageSize;
 import dubsan.tools.report;
 
 nothrow @nogc:
@@ -52,7 +52,7 @@ Block* nearestTo(const void* place)
 {
     Block* nearest;
     size_t least = size_t.max;
-    for (const(void)* probe = place - pageSize; probe <= place + pageSize; probe += 16)
+    for (const(void)* probe = place - gcPageSize; probe <= place + gcPageSize; probe += 16)
     {
         auto block = slotAt(probe);
         if (!block) continue;

@@ -2,6 +2,7 @@
 /// Guarded by the heap's lock.
 module dubsan.gc.checked.slots;
 
+import dubsan.druntime.pages : gcPageSize;
 import dubsan.gc.checked.arena;
 import dubsan.gc.checked.block;
 import dubsan.support.buffer;
@@ -20,7 +21,7 @@ size_t capacityFor(size_t size, size_t alignment)
     if (size <= largestSmall)
         foreach (capacity; sizes[classOf(size) .. $])
             if ((capacity & alignment - 1) == 0) return capacity;
-    return roundUp(size, pageSize);
+    return roundUp(size, gcPageSize);
 }
 
 /// A slot of this capacity with only its `start` set, or null if memory has run out.
@@ -38,11 +39,11 @@ bool extendSlot(Block* block, size_t least, size_t most)
 {
     auto span = spanAt(block.start);
     if (span.capacity <= largestSmall || least > size_t.max / 2) return false;
-    const needed = roundUp(least, pageSize) / pageSize;
-    auto pages = roomAfter(span, most > size_t.max / 2 ? needed : roundUp(most, pageSize) / pageSize);
+    const needed = roundUp(least, gcPageSize) / gcPageSize;
+    auto pages = roomAfter(span, most > size_t.max / 2 ? needed : roundUp(most, gcPageSize) / gcPageSize);
     if (pages < needed || !growSpan(span, pages) && !growSpan(span, pages = needed)) return false;
-    span.capacity += pages * pageSize;
-    liveBytes += pages * pageSize;
+    span.capacity += pages * gcPageSize;
+    liveBytes += pages * gcPageSize;
     return true;
 }
 
@@ -71,7 +72,7 @@ void emptyQuarantine()
 private:
 
 immutable ushort[14] sizes = [16, 32, 48, 64, 96, 128, 176, 256, 368, 512, 816, 1024, 1360, 2048];
-enum largestSmall = sizes[$ - 1], smallSpanSize = 16 * pageSize;
+enum largestSmall = sizes[$ - 1], smallSpanSize = 16 * gcPageSize;
 
 struct SizeClass
 {
@@ -123,7 +124,7 @@ Span* newSmallSpan(size_t capacity)
     // A multiple of the alignment that the stock collector's packing gives this size.
     const redZone = roundUp(capacity / 8 > least ? capacity / 8 : least, capacity & -capacity);
     auto span = carve!Span(1);
-    auto start = placeSpan(span, smallSpanSize / pageSize);
+    auto start = placeSpan(span, smallSpanSize / gcPageSize);
     if (!start) return null;
     span.first = start + redZone;
     span.capacity = capacity;
@@ -141,10 +142,10 @@ Block* takeLarge(size_t capacity, size_t alignment)
         spareLargeSpans.records = carve!Block(1);
     }
     auto span = spareLargeSpans;
-    auto start = placeSpan(span, (roundUp(alignment, pageSize) + capacity) / pageSize);
+    auto start = placeSpan(span, (roundUp(alignment, gcPageSize) + capacity) / gcPageSize);
     if (!start) return null;
     spareLargeSpans = span.next;
-    span.first = cast(void*) roundUp(cast(size_t) start + pageSize, alignment);
+    span.first = cast(void*) roundUp(cast(size_t) start + gcPageSize, alignment);
     span.capacity = capacity;
     span.count = 1;
     *span.blocks = Block(span.first);
@@ -152,7 +153,7 @@ Block* takeLarge(size_t capacity, size_t alignment)
 }
 
 /// The memory that a dead block keeps from use.
-size_t weight(const Span* span) { return Block.sizeof + (span.stride ? span.stride : span.pages * pageSize); }
+size_t weight(const Span* span) { return Block.sizeof + (span.stride ? span.stride : span.pages * gcPageSize); }
 
 void reuseOldest()
 {
@@ -181,7 +182,7 @@ void reuseOldest()
 
 @("slots are aligned, apart, and found from inside") unittest
 {
-    foreach (capacity; [16, 176, 2048, 3 * pageSize])
+    foreach (capacity; [16, 176, 2048, 3 * gcPageSize])
     {
         auto one = takeSlot(capacity, 16), other = takeSlot(capacity, 16);
         assert(cast(size_t) one.start % 16 == 0);

@@ -5,7 +5,7 @@ import core.sys.posix.sys.mman : MAP_FAILED;
 import dubsan.gc.roots.lock;
 import dubsan.platform.hook;
 import dubsan.platform.linux : eachResidentPage;
-import dubsan.platform.x86_64 : framePointer;
+import dubsan.platform.cpu : framePointer, withoutSignature;
 import dubsan.support.buffer;
 import dubsan.support.names : callerAt, isRuntimes;
 
@@ -64,7 +64,7 @@ __gshared Buffer!Mapping mappings;
 /// druntime's mappings are the GC's pools and the fibers' stacks, of which only the live part is a root.
 void* noted(void* start, size_t size, size_t returnAddress)
 {
-    if (start is MAP_FAILED || worldIsStopped || callerAt(returnAddress).isRuntimes) return start;
+    if (start is MAP_FAILED || worldIsStopped || callerAt(returnAddress.withoutSignature).isRuntimes) return start;
     rootsLock.take();
     forgetMapping(start, size); // MAP_FIXED replaces what was there
     mappings.push(Mapping(cast(size_t) start, cast(size_t) start + roundUp(size, pageSize)));

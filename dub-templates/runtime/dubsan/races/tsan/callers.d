@@ -12,7 +12,7 @@ import dubsan.platform.hook : overwrite;
 import dubsan.races.detector.tsan : popFrame, pushFrame;
 
 public import core.attribute : weak;
-public import dubsan.platform.x86_64 : RegisterPair, WordFunction;
+public import dubsan.platform.cpu : RegisterPair, WordFunction;
 public import dubsan.races.detector.tsan : returnAddress;
 
 static foreach (name; ["_d_monitorenter", "_d_criticalenter", "_d_criticalenter2", "_d_arraycatT", "_d_arraycatnTX",

@@ -40,7 +40,7 @@ __gshared int threadsOwner;
 /// Makes `own` like `given`, with a new stack. Returns false if `given` has a stack already, or there is no room.
 bool withNewStack(const pthread_attr_t* given, out pthread_attr_t own)
 {
-    enum guard = pageSize;
+    const guard = pageSize;
     if (given)
         own = *given;
     else if (pthread_getattr_default_np(&own))

@@ -9,6 +9,7 @@
 module dubsan.races.tsan.fences;
 
 import core.volatile : volatileLoad, volatileStore;
+import dubsan.platform.cpu : orderAccesses;
 import dubsan.races.detector : acquire, hidden, release;
 
 nothrow @nogc:
@@ -43,8 +44,10 @@ extern (C) void __wrap___tsan_atomic_thread_fence(Order order)
 /// Call before an atomic operation that may write.
 void beforeWrite(const void* address)
 {
-    if (latestFence && !hidden)
-        volatileStore(&notes[bucketOf(address)][lane], latestFence);
+    if (!latestFence || hidden)
+        return;
+    volatileStore(&notes[bucketOf(address)][lane], latestFence);
+    orderAccesses(); // whoever sees the write must see its note
 }
 
 /// Call after an atomic operation that has read.
@@ -54,6 +57,7 @@ void afterRead(const void* address, Order order)
         return;
     if (!acquires(order))
         unfenced.add(address);
+    orderAccesses();
     const taken = volatileLoad(&lanesTaken);
     foreach (writer; 0 .. taken < lanes ? taken : lanes)
     {

@@ -9,8 +9,8 @@ static if (__VERSION__ < 2111):
 
 import core.memory : GC;
 import dubsan.druntime.internals : isMultiThreaded;
+import dubsan.druntime.pages : gcPageSize;
 import dubsan.platform.hook : original;
-import dubsan.platform.memory : pageSize;
 import dubsan.races.detector;
 
 extern (C) void[] __wrap__d_arrayappendcTX(void* type, void[]* slice, size_t count)
@@ -26,7 +26,7 @@ extern (C) void[] __wrap__d_arrayappendcTX(void* type, void[]* slice, size_t cou
 /// As druntime's `__setArrayAllocLength` lays a block out.
 private const(void)[] usedLengthIn(const GC.BlkInfo block)
 {
-    if (block.size >= pageSize) return block.base[0 .. size_t.sizeof];
+    if (block.size >= gcPageSize) return block.base[0 .. size_t.sizeof];
     const end = block.size - (block.attr & GC.BlkAttr.STRUCTFINAL ? size_t.sizeof : 0);
     return block.base[end - (block.size <= 256 ? 1 : 2) .. end];
 }

@@ -4,8 +4,7 @@
  */
 module dubsan.races.valgrind.once;
 
-import dubsan.platform.valgrind_wrapping;
-import dubsan.platform.x86_64 : RegisterPair;
+import dubsan.platform.cpu : callUnwrapped, RegisterPair, wrappedFunction;
 import dubsan.races.singletons : enterInitOnce, leaveInitOnce;
 
 /// Valgrind reads the pattern `_D3std11concurrency__T8initOnce*OC4core4sync5mutex5MutexZ*` from this name: the

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::Parser;
 use dub_sanitize_core::{Exit, Kind, Verbosity, show_capabilities};
 
-use crate::Invocation;
-use crate::look::Look;
-use crate::runners::kinds;
+use super::Invocation;
+use super::look::Look;
+use super::runners::kinds;
 
 /// Says which checkers work here, by planting a defect for each
 #[derive(Debug, Parser)]

@@ -4,21 +4,23 @@
  *
  * This reads the few x86-64 instructions that unoptimised code is made of. At any other, the register counts as used.
  */
-module dubsan.platform.liveness;
+module dubsan.platform.x86_64.liveness;
 
+version (X86_64):
 nothrow @nogc:
 
-/// By their numbers in the instruction encoding.
-enum Register : ubyte { rax = 0, rdx = 2, rsi = 6, none = 0xff }
-
-/// Whether the code at `returnAddress` may use `register` as a pointer before it overwrites it.
-bool isLiveAfterCall(const void* returnAddress, Register register)
+/// Whether the code at `returnAddress` may use the first or second `word` of a result as a pointer before it
+/// overwrites it.
+bool isResultLive(const void* returnAddress, uint word)
 {
     int steps = 200;
-    return isLive(cast(ubyte*) returnAddress, register, false, steps);
+    return isLive(cast(ubyte*) returnAddress, word ? Register.rdx : Register.rax, false, steps);
 }
 
 private:
+
+/// By their numbers in the instruction encoding.
+enum Register : ubyte { rax = 0, rdx = 2, rsi = 6, none = 0xff }
 
 bool isLive(const(ubyte)* code, Register register, bool hasSecondArgument, ref int steps)
 {
@@ -162,7 +164,7 @@ nothrow @nogc:
 {
     static void check(string code, bool rax, bool rdx)
     {
-        assert(isLiveAfterCall(code.ptr, Register.rax) == rax && isLiveAfterCall(code.ptr, Register.rdx) == rdx);
+        assert(isResultLive(code.ptr, 0) == rax && isResultLive(code.ptr, 1) == rdx);
     }
 
     enum call = "\xe8\0\0\0\0", storeRax = "\x48\x89\x45\xf8", storeRdx = "\x48\x89\x55\xf0";

@@ -1,15 +1,18 @@
 //! Finds calls and addresses in x86-64 machine code. That needs no disassembler: four bytes that happen to point at
 //! the start of a function are too rare to matter.
 
+use super::Instructions;
+
+pub(crate) const NAME: &str = "x86-64";
+
+/// The version identifier that D compilers set for it.
+pub(crate) const D_VERSION: &str = "X86_64";
+
+/// Valgrind computes the 80 bits of a `real` with 64.
+pub(crate) const VALGRIND_NARROWS_REAL: bool = true;
+
 /// The first bytes of a function, as many as a jump takes. The runtime replaces them to learn that it was entered.
 pub(crate) type Prologue = [u8; 5];
-
-/// Machine code, with the address of its first byte.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Instructions<'a> {
-    pub address: u64,
-    pub bytes: &'a [u8],
-}
 
 impl Instructions<'_> {
     /// Every address that this code might call directly.
@@ -18,7 +21,7 @@ impl Instructions<'_> {
         memchr::memchr_iter(CALL, self.bytes).filter_map(move |at| self.relative_target(at + 1))
     }
 
-    /// Every address that this code might take, whether or not it is position-independent.
+    /// Every address that this code might take or load from, whether or not it is position-independent.
     pub(crate) fn operands(self) -> impl Iterator<Item = u64> {
         let both = move |at| [self.relative_target(at), self.operand(at).map(|absolute| absolute as u64)];
         (0..self.bytes.len()).flat_map(both).flatten()

@@ -3,7 +3,9 @@
  *
  * On x86-64 only `real` uses the x87 unit, and that unit keeps the address of its last instruction.
  */
-module dubsan.platform.x87;
+module dubsan.platform.x86_64.x87;
+
+version (X86_64):
 
 import core.stdc.fenv : fegetenv, fenv_t, fesetenv;
 

@@ -4,10 +4,10 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 use dub_sanitize_core::{Exit, Kind, Options, run_tests};
 
-use crate::Invocation;
-use crate::declared::{ALL, DUB_VALGRIND, Declared, VALGRIND_USERS};
-use crate::init::Init;
-use crate::look::RunOutput;
+use super::Invocation;
+use super::declared::{ALL, DUB_VALGRIND, Declared, VALGRIND_USERS};
+use super::init::Init;
+use super::look::RunOutput;
 
 /// Finds memory errors, leaks and data races in a dub package's unittests
 #[derive(Debug, Parser)]

@@ -1,14 +1,45 @@
-/// What a function needs that Valgrind has put in another's place, as `valgrind.h` does it for C.
-module dubsan.platform.valgrind_wrapping;
+/// The instructions by which a program speaks to Valgrind on x86-64, as in `valgrind.h`.
+module dubsan.platform.x86_64.valgrind;
+
+version (X86_64):
 
 import core.sys.posix.unistd : getpid;
-import dubsan.platform.x86_64 : RegisterPair;
+import dubsan.platform.calls : RegisterPair;
 
-// As in `valgrind.h`: the four rotations of a client request, then an exchange that says what is wanted.
+// Valgrind recognises four rotations that add up to nothing, followed by an exchange that changes nothing.
 version (DigitalMars) {}
 else private enum rotations = "rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi;";
 
-/// The function that the caller replaces. Ask before calling anything else.
+/// Sends a request's code and its five arguments. Returns the answer, or 0 if no tool gives one.
+size_t sendClientRequest(size_t* words) nothrow @nogc
+{
+    size_t answer;
+    version (DigitalMars)
+    {
+        asm nothrow @nogc
+        {
+            mov RAX, words;
+            xor EDX, EDX;
+            rol RDI, 3;
+            rol RDI, 13;
+            rol RDI, 61;
+            rol RDI, 51;
+            db 0x48, 0x87, 0xdb; // xchg RBX, RBX
+            mov answer, RDX;
+        }
+    }
+    else
+    {
+        asm nothrow @nogc
+        {
+            (rotations ~ "xchgq %%rbx, %%rbx")
+            : "=d" (answer) : "a" (words), "0" (size_t(0)) : "cc", "memory";
+        }
+    }
+    return answer;
+}
+
+/// For a function that Valgrind has put in another's place: that other. Ask before calling anything else.
 void* wrappedFunction()
 {
     void* address;
