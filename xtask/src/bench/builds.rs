@@ -44,9 +44,11 @@ pub fn rows(lab: &Lab, name: &str, package: &Path) -> Result<()> {
         let ours = |folder: &Path| lab.time(folder, &format!("dub-sanitize {kind}"), &VERDICTS);
         let theirs = |folder: &Path| lab.time(folder, &format!("dub test -b san-{kind}"), &VERDICTS);
 
-        let primed = primed_cache(lab, kind)?;
-        let from_cold = || from_cold(lab, package, &primed, kind);
-        lab.compare(cold, Target::Faster(1.5), from_cold, || theirs(&by_hand(lab, package)?))?;
+        if lab.wants(cold) {
+            let primed = primed_cache(lab, kind)?;
+            let from_cold = || from_cold(lab, package, &primed, kind);
+            lab.compare(cold, Target::Faster(1.5), from_cold, || theirs(&by_hand(lab, package)?))?;
+        }
 
         let (our_copy, their_copy) = (copy(lab, package)?, by_hand(lab, package)?);
         ours(&our_copy).and_then(|_| theirs(&their_copy))?;

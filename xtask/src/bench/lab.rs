@@ -68,7 +68,7 @@ impl<'a> Lab<'a> {
 
     /// Whether `--only` lets the row called `name` run.
     pub fn wants(&self, name: &str) -> bool {
-        self.options.only.as_ref().is_none_or(|only| name.contains(only))
+        self.options.only.is_empty() || self.options.only.iter().any(|only| name.contains(only))
     }
 
     pub fn new_folder(&self) -> Result<PathBuf> {

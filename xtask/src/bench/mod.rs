@@ -21,12 +21,15 @@ pub struct Options {
     /// Use the NEW toolchain of `cargo xtask test`, not the one on PATH
     #[arg(long)]
     new: bool,
-    /// Only the rows whose name contains this
+    /// Only the rows whose name contains this; may be repeated
     #[arg(long, value_name = "TEXT")]
-    only: Option<String>,
+    only: Vec<String>,
     /// How many turns each side gets
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     turns: u8,
+    /// How many of the package's commits to replay
+    #[arg(long, default_value_t = 20, requires = "package")]
+    commits: usize,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -36,7 +39,8 @@ pub fn run(options: &Options) -> Result<()> {
         let name = package.file_name().unwrap_or_default().to_string_lossy();
         collector::suite_row(&lab, &name, package)?;
         builds::rows(&lab, &name, package)?;
-        return replay::row(&lab, &name, package);
+        races::stress_row(&lab, &name, &builds::copy(&lab, package)?)?;
+        return replay::row(&lab, &name, package, options.commits);
     }
     for (name, modules) in [("small", 6), ("large", 30)] {
         builds::rows(&lab, name, &lab.package(&generate::application(modules))?)?;

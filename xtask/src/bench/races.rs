@@ -1,8 +1,10 @@
 //! What our hooks cost under `thread`, against ThreadSanitizer by hand, and what `--stress normal` adds.
 
+use std::path::Path;
+
 use anyhow::Result;
 
-use super::builds::by_hand;
+use super::builds::{VERDICTS, by_hand};
 use super::collector::{IMPORTS, LOOPS};
 use super::generate::suite;
 use super::lab::{Lab, Target};
@@ -41,19 +43,18 @@ pub fn rows(lab: &Lab) -> Result<()> {
         ours().and(baseline())?; // builds them
         lab.compare(&name, Target::WithinCpu(2.0), ours, baseline)?;
     }
-    stress_rows(lab)
-}
-
-fn stress_rows(lab: &Lab) -> Result<()> {
     for (work, tests, body) in THREADED {
-        let name = format!("Thread stress, {work}");
-        if !lab.wants(&name) {
-            continue;
-        }
-        let package = lab.package(&suite(1, tests, THREAD_IMPORTS, body))?;
-        let under = |stress| lab.time(&package, &format!("dub-sanitize thread -j1 --stress {stress}"), &[0]);
-        under("off")?; // builds it
-        lab.compare(&name, Target::Within(1.5), || under("normal"), || under("off"))?;
+        stress_row(lab, work, &lab.package(&suite(1, tests, THREAD_IMPORTS, body))?)?;
     }
     Ok(())
+}
+
+pub fn stress_row(lab: &Lab, work: &str, package: &Path) -> Result<()> {
+    let name = format!("Thread stress, {work}");
+    if !lab.wants(&name) {
+        return Ok(());
+    }
+    let under = |stress| lab.time(package, &format!("dub-sanitize thread -j1 --stress {stress}"), &VERDICTS);
+    under("off")?; // builds it
+    lab.compare(&name, Target::Within(1.5), || under("normal"), || under("off"))
 }

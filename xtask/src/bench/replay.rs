@@ -8,14 +8,12 @@ use serde_json::Value;
 use super::builds::{VERDICTS, copy};
 use super::lab::{Lab, Target};
 
-const COMMITS: usize = 20;
-
 /// How many commits to try, as old ones may not build with today's compiler.
 const CANDIDATES: usize = 100;
 
 /// Prints no row unless `package` is the top of a git repository. Fails if a commit's tests, findings or
 /// locations differ from those of a clean build in one piece.
-pub fn row(lab: &Lab, name: &str, package: &Path) -> Result<()> {
+pub fn row(lab: &Lab, name: &str, package: &Path, count: usize) -> Result<()> {
     let name = format!("A replayed commit: {name}, address");
     if !lab.wants(&name) || !package.join(".git").exists() {
         return Ok(());
@@ -37,7 +35,7 @@ pub fn row(lab: &Lab, name: &str, package: &Path) -> Result<()> {
     // The dependencies are built once, before anything is timed.
     by_hand("HEAD")?;
     let building = log.lines().take(CANDIDATES).filter_map(|commit| Some((commit, by_hand(commit).ok()?)));
-    let mut commits: Vec<_> = building.take(COMMITS + 1).collect();
+    let mut commits: Vec<_> = building.take(count + 1).collect();
     commits.reverse();
     ensure!(commits.len() > 1, "fewer than two commits of {} build", package.display());
 

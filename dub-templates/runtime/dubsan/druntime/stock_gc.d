@@ -1,4 +1,4 @@
-/// What the leak check needs from inside druntime's own collector.
+/// What the leak check and the race checkers need from inside druntime's own collector.
 module dubsan.druntime.stock_gc;
 
 import core.internal.gc.impl.conservative.gc;
@@ -48,6 +48,15 @@ void eachMarkBitmap(scope Visit visit)
 {
     if (stock)
         foreach (pool; pools) visit(pool.mark.data[0 .. pool.mark.nwords]);
+}
+
+/// Has the heap grow to `bytes` before an allocation starts a collection. The next collection undoes this in part.
+void postponeCollections(size_t bytes) @nogc
+{
+    if (!stock || !stock.gcx) return;
+    const pages = bytes / gcPageSize;
+    if (stock.gcx.smallCollectThreshold < pages) stock.gcx.smallCollectThreshold = pages;
+    if (stock.gcx.largeCollectThreshold < pages) stock.gcx.largeCollectThreshold = pages;
 }
 
 private:

@@ -5,6 +5,7 @@ module dubsan.races.collector;
 import core.gc.gcinterface : GC;
 import dubsan.druntime.forwarder : Forwarder;
 import dubsan.druntime.internals : isMultiThreaded;
+import dubsan.druntime.stock_gc : postponeCollections, stock;
 import dubsan.platform.hook : original;
 import dubsan.races.detector;
 
@@ -34,8 +35,15 @@ extern (C) GC gc_getProxy() nothrow @nogc;
 struct Unseen
 {
 static nothrow @nogc:
-    alias enter = hide;
     alias leave = reveal;
+
+    void enter()
+    {
+        hide();
+        // Under helgrind and DRD a collection orders all threads, so one that nobody asked for comes late.
+        version (DubSan_thread) {} else
+            if (isMultiThreaded) postponeCollections(64 << 20);
+    }
 
     /// Marking in other threads or in a child process would run while the detector is locked or cannot follow.
     void attach(GC inner)
@@ -48,9 +56,9 @@ static nothrow @nogc:
         const Object[2] collectors = [cast(Object) inner, cast(Object) gc_getProxy()];
         foreach (collector; collectors)
             exempt((cast(void*) collector)[0 .. typeid(collector).initializer.length]);
-        static if (__traits(compiles, ConservativeGC.init.gcx.shouldFork))
-            if (auto stock = cast(ConservativeGC) inner)
-                stock.gcx.shouldFork = false;
+        stock = cast(ConservativeGC) inner;
+        static if (__traits(compiles, stock.gcx.shouldFork))
+            if (stock) stock.gcx.shouldFork = false;
     }
 
     /// What the first thread does alone is ordered before all that any other will do.
