@@ -38,6 +38,15 @@ fn a_defect_inside_phobos_is_found_and_placed_in_the_users_code() {
     }
 }
 
+#[test]
+fn allocators_unterminated_strings_and_thread_local_variables_are_checked() {
+    for toolchain in every_compiler() {
+        let package = Package::fixture(&toolchain, "unseen");
+        let report = package.report("dub-sanitize address").exits(66).agrees_with_comments(&package);
+        report.ran.does_not_say("std.experimental.allocator`");
+    }
+}
+
 const CALLS_C: &str = "module cart;
 import core.stdc.stdlib;
 extern (C) void fill(void*, int);

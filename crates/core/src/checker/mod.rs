@@ -5,6 +5,7 @@ mod collector_rules;
 mod definition;
 mod heap;
 mod messages;
+mod overlay;
 mod phobos;
 mod plain;
 mod planted;

@@ -144,6 +144,8 @@ pub(crate) struct Instrumentation {
     pub units: Vec<Unit>,
     /// What GCC needs to instrument the C and C++ that a recipe compiles. Empty if the checker sees plain code too.
     pub c_flags: Vec<String>,
+    /// Whether each thread-local variable is to have a gap after it, for a red zone.
+    pub pads_thread_locals: bool,
     /// How to build Phobos again, for a checker that sees only instrumented code.
     pub phobos: Option<CheckedPhobos>,
     /// The checker's own libraries, so that nothing built or proved with one is trusted with another.

@@ -5,6 +5,7 @@ import dubsan.leaks.check;
 import dubsan.tools.memory : hasFakeStacks, seesAccesses;
 public import dubsan.tools.memory : reportCount;
 
+version (DubSan_address) import dubsan.tools.asan_allocators, dubsan.tools.asan_thread_locals;
 static if (hasFakeStacks) import dubsan.tools.asan_stacks : enlargeStacks;
 
 version (D_BetterC) private enum hasCheckedCollector = false;
@@ -44,6 +45,7 @@ void checkLeaks(bool thorough)
 void start() nothrow @nogc
 {
     static if (hasFakeStacks) enlargeStacks();
+    version (DubSan_address) guardThreadLocals();
     startLeakChecks();
     static if (hasCheckedCollector) prepareStress();
     version (D_BetterC) {} else installHooks();

@@ -89,14 +89,27 @@ void reportBlock(const void* place, const(char)* why)
 /// What the report under way is really about, if it is one of those above.
 const(char)* reportReason;
 
-private:
+/// Fills `memory`, which is open. `memset` would be checked, for nothing.
+void prefill(void[] memory, ubyte value)
+{
+    auto place = cast(ubyte*) memory.ptr, end = place + memory.length;
+    for (; place < end && cast(size_t) place % ulong.sizeof; place++) volatileStore(place, value);
+    for (; place + ulong.sizeof <= end; place += ulong.sizeof) volatileStore(cast(ulong*) place, value * everyByte);
+    for (; place < end; place++) volatileStore(place, value);
+}
+
+package:
 
 enum size_t granule = 8;
+
+enum ulong everyByte = 0x0101_0101_0101_0101;
 
 enum Mark : ubyte
 {
     open = 0,
     returned = 0xf5,
+    poisoned = 0xf7,
+    globalRedZone = 0xf9,
     redZone = 0xfa,
     freed = 0xfd,
 }
@@ -109,7 +122,7 @@ void paint(const void[] memory, Mark mark)
 {
     auto shadow = shadowOf(memory.ptr);
     auto count = memory.length / granule;
-    for (; count >= 8; count -= 8, shadow += 8) volatileStore(cast(ulong*) shadow, mark * 0x0101_0101_0101_0101UL);
+    for (; count >= 8; count -= 8, shadow += 8) volatileStore(cast(ulong*) shadow, mark * everyByte);
     for (; count; count--) volatileStore(shadow++, mark);
 }
 

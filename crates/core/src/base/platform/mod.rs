@@ -6,4 +6,5 @@ pub(crate) mod elf;
 pub(crate) mod file_watch;
 pub(crate) mod glibc;
 pub(crate) mod linux;
+pub(crate) mod thread_locals;
 pub(crate) mod threads;

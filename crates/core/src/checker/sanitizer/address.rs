@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::Variable;
+use super::{Variable, allocators};
 use crate::base::error::Result;
 use crate::base::files::write_file;
 use crate::base::host::Host;
 use crate::base::process::Command;
-use crate::checker::{Definition, Destination, Instrumentation, Launch, Setup, phobos, planted, words};
+use crate::checker::{
+    Definition, Destination, Instrumentation, Launch, Setup, Subject, phobos, planted, words,
+};
 use crate::dlang::toolchain::{Compiler, Family};
 use crate::model::finding::Category;
 
@@ -35,13 +37,18 @@ pub(crate) const DEFINITION: Definition = Definition {
 fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
     let mut added = Instrumentation {
         proof: Some(compiler.choose("asan.module_ctor", "__asan_init", "")),
+        pads_thread_locals: true,
         c_flags: super::c_flags("address"),
         ..super::instrument(setup, compiler, "address")?
     };
     if compiler.family == Family::Gdc {
         // Red zones between globals break the array of ModuleInfo pointers that druntime walks.
         added.flags.extend(words(&["--param=asan-globals=0"]));
-        added.unchecked.push("overflows of global variables, which GDC cannot instrument".into());
+        // Only a variable in a section of its own can be padded. LDC does this by default.
+        added.flags.push("-fdata-sections".into());
+        added
+            .unchecked
+            .push("overflows of `shared` and `__gshared` globals, which GDC cannot instrument".into());
     } else {
         added.flags.push(format!("-fsanitize-blacklist={}", exemptions(setup.host)?.display()));
     }
@@ -55,6 +62,10 @@ fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
         }
     }
     added.phobos = phobos::checked(setup, &added.flags, &[]);
+    // Without druntime, only LSan traces references, and it does not follow those in a poisoned free list.
+    if setup.subject == Subject::Druntime {
+        allocators::mark_up(setup.host, compiler, &mut added)?;
+    }
     Ok(added)
 }
 

@@ -1,6 +1,7 @@
 //! What the sanitizers have in common: how they are linked, and how they are given their options.
 
 pub(super) mod address;
+mod allocators;
 mod failure;
 pub(super) mod leak;
 mod library;

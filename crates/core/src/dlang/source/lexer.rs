@@ -75,7 +75,12 @@ impl<'a> Tokens<'a> {
 
     /// The text between the bracket at `index` and its partner.
     pub(super) fn inside(&self, index: usize) -> Option<&'a str> {
-        self.text.get(self.list.get(index)?.end..self.list[self.after(index) - 1].start)
+        self.text.get(self.span_inside(index)?)
+    }
+
+    /// Where that text lies, counted from after any byte order mark.
+    pub(super) fn span_inside(&self, index: usize) -> Option<std::ops::Range<usize>> {
+        Some(self.list.get(index)?.end..self.list[self.after(index) - 1].start)
     }
 
     /// The parts of the dotted name at `index`, and the index after it.

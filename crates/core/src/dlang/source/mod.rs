@@ -4,6 +4,7 @@ mod attribute;
 mod imports;
 mod lexer;
 mod literal;
+mod methods;
 #[cfg(test)]
 mod tests;
 mod unittests;
@@ -11,6 +12,7 @@ mod unittests;
 use std::path::Path;
 
 pub(crate) use imports::Imports;
+pub(crate) use methods::methods_of;
 
 use crate::model::test::Marks;
 use lexer::Tokens;

@@ -51,7 +51,7 @@ int sample(int* p, size_t n) { int[3] local; use(local.ptr); *p = table.ptr[n]; 
 const FRONT_END_FLAGS: &[&str] = &[
     "I", "J", "allinst", "betterC", "boundscheck", "checkaction", "cov", "d-debug", "d-version", "dip",
     "disable-inlining", "disable-verify", "enable-color", "extern-std", "frame-pointer", "fsanitize",
-    "gline-tables-only", "ignore", "lowmem", "makedeps", "O0", "od=", "of", "preview", "release", "revert",
+    "gline-tables-only", "ignore", "lowmem", "makedeps", "mv=", "O0", "od=", "of", "preview", "release", "revert",
     "transition", "unittest", "vcolumns", "verrors", "vtls",
 ];
 const SHORT_FRONT_END_FLAGS: &[&str] = &["c", "d", "de", "dw", "g", "main", "oq", "w", "wi"];

@@ -31,6 +31,7 @@ const NAME_MARK: &str = "-dubsan-";
 pub(crate) const GENERATED_MAIN: &str = "dub_test_root.d";
 const STEPS_FOLDER: &str = "steps";
 const GCC_FOLDER: &str = "gcc";
+const GDC_FOLDER: &str = "gdc";
 const PLAN_FILE: &str = "plan.json";
 const PLAN_VARIABLE: &str = "DUB_SANITIZE_PLAN";
 
@@ -45,6 +46,7 @@ pub(crate) struct Additions {
     /// Those that add the checked Phobos, which a link may have to go without.
     pub phobos_flags: Vec<String>,
     pub twins: Twins,
+    pub pads_thread_locals: bool,
     pub keep_optimisation: bool,
     /// A main file whose `main` may be compiled out under `-unittest`.
     pub main_file: Option<PathBuf>,
@@ -81,6 +83,9 @@ impl CompilerWrapper {
         let folder = host.new_folder("compiler")?;
         let link = folder.join(&name);
         env::current_exe().and_then(|us| std::os::unix::fs::symlink(us, &link)).on("create", &link)?;
+        if additions.pads_thread_locals && compiler.family == Family::Gdc {
+            gcc::install_assembler(&folder.join(GDC_FOLDER))?;
+        }
         let plan = Plan {
             compiler: compiler.clone(),
             cache: host.cache.clone(),
@@ -151,7 +156,9 @@ pub(crate) fn serve() -> Result<ExitCode> {
     let for_a_command = env::var_os("DUB_PACKAGES_USED").is_some();
     if given.iter().any(|argument| argument.contains("dub_platform_probe") || argument == "-dumpfullversion")
     {
-        return plan.answer_probe(&given, for_a_command);
+        // dub would take a line of our log for the compiler's version.
+        let unlogged = tracing::subscriber::NoSubscriber::new();
+        return tracing::subscriber::with_default(unlogged, || plan.answer_probe(&given, for_a_command));
     }
     if for_a_command {
         return Err(plan.become_compiler(&given));
@@ -171,8 +178,14 @@ pub(crate) fn serve_gcc(program: &Path, arguments: &[OsString]) -> Result<ExitCo
     let folder = program.parent().unwrap_or(program);
     let plan = Plan::read(&folder.with_file_name(PLAN_FILE))?;
     let name = program.file_name().unwrap_or_default().to_string_lossy();
-    GccCall { cache: &plan.cache, folder, twins: plan.twins(), name: &name, arguments: arguments.to_vec() }
-        .perform()
+    let call = GccCall {
+        cache: &plan.cache,
+        folder,
+        twins: plan.twins(),
+        name: &name,
+        arguments: arguments.to_vec(),
+    };
+    if folder.ends_with(GDC_FOLDER) { call.assemble_and_pad() } else { call.perform() }
 }
 
 impl Plan {
@@ -186,6 +199,16 @@ impl Plan {
 
     pub(super) fn twins(&self) -> &Twins {
         &self.additions.twins
+    }
+
+    pub(super) fn pads_thread_locals(&self) -> bool {
+        self.additions.pads_thread_locals
+    }
+
+    /// The flag with which a call that both compiles and links still has its thread-local variables padded.
+    pub(super) fn padding_flag(&self) -> Option<String> {
+        let folder = self.folder.join(GDC_FOLDER);
+        folder.exists().then(|| format!("-B{}/", folder.display()))
     }
 
     /// Keeps the D compiler's own calls of GCC away from our links.

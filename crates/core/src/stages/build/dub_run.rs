@@ -195,6 +195,7 @@ fn wrapper(
             link,
             phobos_flags: runtime.phobos_flags.clone(),
             twins,
+            pads_thread_locals: runtime.instrumentation.pads_thread_locals,
             keep_optimisation,
             main_file,
             replaced_main,

@@ -21,6 +21,7 @@ use crate::base::error::{OnPath, Result};
 use crate::base::files::write_file;
 use crate::base::fingerprint::Fingerprint;
 use crate::base::platform::elf::write_object_list;
+use crate::base::platform::thread_locals::pad_thread_locals;
 use crate::base::process::shell_words;
 use crate::dlang::toolchain::Family;
 
@@ -103,6 +104,9 @@ impl<'a> Step<'a> {
         }
         let started = SystemTime::now();
         let Some(mut written) = self.compile(codegen)? else { return Ok(false) };
+        if self.plan.pads_thread_locals() && !self.arguments.links() {
+            written.iter().filter(|file| file.is_file()).try_for_each(|file| pad_thread_locals(file))?;
+        }
 
         let is_complete = self.add_listed_files(&mut read);
         // The key covers our own files. An object that was compiled again is linked again, even if it came out
@@ -141,6 +145,7 @@ impl<'a> Step<'a> {
         }
         if self.arguments.links() {
             self.twins.apply(&mut arguments, &self.scratch)?;
+            arguments.0.extend(self.plan.padding_flag().filter(|_| self.compiles()));
             return Ok(self.link(arguments)?.then(|| vec![self.output.clone()]));
         }
         // In dub's singleFile mode the object may go into an archive, which cannot hold a list of units.

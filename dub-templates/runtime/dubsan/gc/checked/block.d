@@ -145,10 +145,13 @@ nothrow @nogc:
     }
 
     /// Does the job of `guardEnd` for strings that end inside the open part, from `offset` on. Valgrind would otherwise
-    /// see `toUTFz` take an uninitialized zero for the terminator.
+    /// see `toUTFz` take an uninitialized zero for the terminator. Under ASan, such a zero would stop C from reading
+    /// on into the red zone, when it is given a string that has no terminator.
     void guardFrom(size_t offset)
     {
-        static if (seesDruntime) if (has(BlkAttr.NO_SCAN) && offset < open && !loss) prefill(start[offset .. open], filler);
+        // Filling a huge block would take memory that the program may never touch.
+        const isWorthIt = seesDruntime || open - offset <= 1 << 20;
+        if (has(BlkAttr.NO_SCAN) && offset < open && !loss && isWorthIt) prefill(start[offset .. open], filler);
     }
 
     /// GDC cannot exempt a function from checks, so there the read is let through in every array of text.

@@ -132,6 +132,9 @@ fn memory(report: &Report, kind: &str) -> Finding {
         "stack-buffer-overflow" | "stack-buffer-underflow" => Some("outside a local variable".into()),
         "dynamic-stack-buffer-overflow" => Some("outside memory from alloca".into()),
         "global-buffer-overflow" => Some("outside a global variable".into()),
+        "use-after-poison" => {
+            Some("in memory that its allocator has not handed out, or has taken back".into())
+        }
         _ => heap_position(report),
     };
     let message = match (kind, report.headings().find_map(access)) {

@@ -12,6 +12,7 @@ use std::{env, fs, io};
 use super::Twins;
 use crate::base::cache::{Cache, Key};
 use crate::base::error::{OnPath, Result};
+use crate::base::platform::thread_locals::pad_thread_locals;
 use crate::base::process::Command;
 
 pub(crate) const SEARCH_PATH: &str = "COMPILER_PATH";
@@ -29,13 +30,22 @@ pub(crate) fn is_called(program: &Path) -> bool {
 
 /// Fills `folder` with links to our binary, and has GCC look there while `command` runs.
 pub(crate) fn install(folder: &Path, command: Command) -> Result<Command> {
-    fs::create_dir_all(folder).on("create", folder)?;
-    for link in PROGRAMS.map(|name| folder.join(name)) {
-        env::current_exe().and_then(|us| std::os::unix::fs::symlink(us, &link)).on("create", &link)?;
-    }
+    link_to_us(folder, &PROGRAMS)?;
     let mut path = OsString::from(folder);
     path.extend(env::var_os(SEARCH_PATH).into_iter().flat_map(|users| [":".into(), users]));
     Ok(command.env(SEARCH_PATH, path))
+}
+
+/// Puts only an assembler in `folder`, for a call of GDC that is given it with `-B`.
+pub(crate) fn install_assembler(folder: &Path) -> Result<()> {
+    link_to_us(folder, &[ASSEMBLER])
+}
+
+fn link_to_us(folder: &Path, names: &[&str]) -> Result<()> {
+    fs::create_dir_all(folder).on("create", folder)?;
+    names.iter().map(|name| folder.join(name)).try_for_each(|link| {
+        env::current_exe().and_then(|us| std::os::unix::fs::symlink(us, &link)).on("create", &link)
+    })
 }
 
 /// The value of `COMPILER_PATH` without our `folder`, or `None` if that leaves nothing.
@@ -72,6 +82,17 @@ impl GccCall<'_> {
             return Ok(exit_code(&duct::cmd(&real, &self.arguments).unchecked().run().on("start", &real)?));
         }
         if self.name == ASSEMBLER { self.assemble(&real) } else { self.compile(&real) }
+    }
+
+    /// Assembles what GDC has compiled, and pads its thread-local variables. Where one call of GDC also links, the
+    /// object can be reached only here.
+    pub(crate) fn assemble_and_pad(&self) -> Result<ExitCode> {
+        let real = self.real_program()?;
+        let assembled = duct::cmd(&real, &self.arguments).unchecked().run().on("start", &real)?;
+        if let Some(object) = self.output().filter(|_| assembled.status.success()) {
+            pad_thread_locals(Path::new(object))?;
+        }
+        Ok(exit_code(&assembled))
     }
 
     fn real_program(&self) -> Result<PathBuf> {
