@@ -11,10 +11,15 @@ import dubsan.races.detector;
 import dubsan.races.schedule.pools : noteSeeking, noteStatusSet, stopSubmitting;
 static import std.parallelism;
 
+private struct Spelling(string symbol) {}
+
+/// The instance is made inside `is`, so that no copy of it lands in our object. GNU ld would take that copy and one
+/// from a later archive for two definitions of a symbol that `--defsym` has set.
 private template symbolOf(string name, Status = ubyte)
 {
     alias helper = __traits(getMember, std.parallelism, name);
-    enum symbolOf = helper!Status.mangleof;
+    static if (is(Spelling!(helper!Status.mangleof) == Spelling!symbol, string symbol))
+        enum symbolOf = symbol;
 }
 
 enum statusIsAnnotated = is(typeof(symbolOf!"atomicSetUbyte" ~ symbolOf!"atomicReadUbyte" ~ symbolOf!"atomicCasUbyte"));
