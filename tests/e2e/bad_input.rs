@@ -106,15 +106,17 @@ fn the_log_tells_of_commands_and_cache_decisions_and_an_error_of_its_command() {
 }
 
 #[test]
-fn musl_is_refused_by_name() {
-    let script = "#!/bin/sh\nexec ldc2 -mtriple=x86_64-linux-musl \"$@\"\n";
-    let package = Package::library(&newest(), "unittest {}\n").with("musl-ldc2", script);
-    package.run("chmod +x musl-ldc2").exits(0);
-    for command in ["dub-isolate", "dub-sanitize address"] {
-        package
-            .run(&format!("{command} --compiler ./musl-ldc2"))
-            .exits(69)
-            .says("musl, which is not supported");
+fn a_compiler_for_musl_or_for_another_processor_is_refused_by_name() {
+    let musl = format!("{}-linux-musl", std::env::consts::ARCH);
+    for (target, refusal) in
+        [(&*musl, "musl, which is not supported"), ("riscv64-linux-gnu", "does not build for")]
+    {
+        let script = format!("#!/bin/sh\nexec ldc2 -mtriple={target} \"$@\"\n");
+        let package = Package::library(&newest(), "unittest {}\n").with("other-ldc2", script);
+        package.run("chmod +x other-ldc2").exits(0);
+        for command in ["dub-isolate", "dub-sanitize address"] {
+            package.run(&format!("{command} --compiler ./other-ldc2")).exits(69).says(refusal);
+        }
     }
 }
 

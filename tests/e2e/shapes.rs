@@ -238,7 +238,7 @@ fn paths_may_hold_spaces_and_accents_and_the_call_may_come_from_below() {
 #[test]
 fn compilers_are_known_under_any_name() {
     let package = Package::library(&toolchains()[0], "unittest {}\nunittest { assert(false); }\n");
-    for compiler in ["ldmd2", "gdc-12", "x86_64-linux-gnu-gdc-12"] {
+    for compiler in ["ldmd2", "gdc-12", &format!("{}-linux-gnu-gdc-12", std::env::consts::ARCH)] {
         package
             .report(&format!("dub-sanitize address --compiler {compiler}"))
             .exits(1)

@@ -28,6 +28,14 @@ fn a_test_is_skipped_only_if_valgrinds_processor_alone_fails_it() {
     let source = "__gshared real one = 1;\nunittest { assert(one + real.epsilon != one); }\nunittest { assert(!one); }\nunittest {}\n";
     for toolchain in toolchains() {
         let package = Package::library(&toolchain, source);
+        if cfg!(target_arch = "aarch64") {
+            package.report("dub-valgrind").exits(1).gives(&[
+                "cart:2 passed",
+                "cart:3 failed",
+                "cart:4 passed",
+            ]);
+            continue;
+        }
         package.report("dub-valgrind").exits(1).gives(&["cart:2 skipped", "cart:3 failed", "cart:4 passed"]);
         package.run("dub-valgrind --skip cart:3").exits(0).says("64 bits");
         package.run("dub-valgrind --skip cart:3 --require").exits(69);

@@ -1,30 +1,28 @@
-//! The release archive, laid out so that it unpacks into a prefix such as `/usr/local`.
+//! The release archives, laid out so that each unpacks into a prefix such as `/usr/local`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::{Command, CommandFactory, ValueEnum};
 use clap_complete::Shell;
 use dub_sanitize::{DubIsolate, DubSancaps, DubSanitize, DubValgrind};
 
-use crate::{cargo, copy_folder, repository};
+use crate::cross::Processor;
+use crate::{copy_folder, repository};
 
-pub fn run() -> Result<()> {
-    cargo("build --release").run()?;
-    let target = repository().join("target");
-    println!("{}", pack(&target.join("release"), &target.join("dist"))?.display());
+pub fn run(only: Option<Processor>) -> Result<()> {
+    for &processor in Processor::value_variants().iter().filter(|&&it| only.is_none_or(|only| only == it)) {
+        processor.cargo("build")?.run()?;
+        let archive = pack(processor, &processor.output_folder(), &repository().join("target/dist"))?;
+        println!("{}", archive.display());
+    }
     Ok(())
 }
 
-/// Packs the programs in `binaries` into an archive in `folder`.
-fn pack(binaries: &Path, folder: &Path) -> Result<PathBuf> {
-    let name = format!(
-        "dub-sanitize-{}-{}-{}",
-        env!("CARGO_PKG_VERSION"),
-        std::env::consts::ARCH,
-        std::env::consts::OS
-    );
+/// Packs the programs in `binaries` into an archive in `folder`, and writes its checksum beside it.
+pub fn pack(processor: Processor, binaries: &Path, folder: &Path) -> Result<PathBuf> {
+    let name = format!("dub-sanitize-{}-{}-linux", env!("CARGO_PKG_VERSION"), processor.name());
     let staging = tempfile::tempdir()?;
     let place = |path: &str| {
         let place = staging.path().join(&name).join(path);
@@ -48,12 +46,25 @@ fn pack(binaries: &Path, folder: &Path) -> Result<PathBuf> {
         fs::copy(repository().join(page), place("share/doc/dub-sanitize")?.join(page))?;
     }
     fs::create_dir_all(folder)?;
-    let archive = folder.join(format!("{name}.tar.gz"));
-    duct::cmd!("tar", "--owner=0", "--group=0", "-czf", &archive, "-C", staging.path(), name).run()?;
+    let file = format!("{name}.tar.gz");
+    let archive = folder.join(&file);
+    duct::cmd!(
+        "tar",
+        "--owner=0",
+        "--group=0",
+        "--mode=u=rwX,go=rX",
+        "-czf",
+        &archive,
+        "-C",
+        staging.path(),
+        name
+    )
+    .run()?;
+    duct::cmd!("sha256sum", &file).dir(folder).stdout_path(folder.join(format!("{file}.sha256"))).run()?;
     Ok(archive)
 }
 
-fn commands() -> [Command; 4] {
+pub fn commands() -> [Command; 4] {
     [DubSanitize::command(), DubValgrind::command(), DubIsolate::command(), DubSancaps::command()]
 }
 
@@ -65,7 +76,11 @@ mod tests {
     fn the_archive_has_each_program_with_its_man_page_and_completions() {
         let folder = tempfile::tempdir().unwrap();
         commands().iter().for_each(|command| fs::write(folder.path().join(command.get_name()), "").unwrap());
-        let listing = duct::cmd!("tar", "-tf", pack(folder.path(), folder.path()).unwrap()).read().unwrap();
+        let archive = pack(Processor::Aarch64, folder.path(), folder.path()).unwrap();
+        let check =
+            duct::cmd!("sha256sum", "--check", archive.with_extension("gz.sha256")).dir(folder.path());
+        assert!(check.read().unwrap().ends_with("-aarch64-linux.tar.gz: OK"));
+        let listing = duct::cmd!("tar", "-tf", archive).read().unwrap();
         for command in commands() {
             let name = command.get_name();
             for file in [

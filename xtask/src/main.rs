@@ -1,6 +1,8 @@
 //! `cargo xtask`: what developers run.
 
+mod arm64;
 mod bench;
+mod cross;
 mod dist;
 mod matrix;
 mod setup;
@@ -27,8 +29,14 @@ enum Task {
     },
     /// Time our commands against the alternatives
     Bench(bench::Options),
-    /// Make an archive of the binaries, man pages and shell completions
-    Dist,
+    /// Run the demo and the main fixtures on an emulated arm64 machine
+    Arm64(arm64::Options),
+    /// Make an archive of the binaries, man pages and shell completions for each processor
+    Dist {
+        /// Make only this one's
+        #[arg(long, value_name = "PROCESSOR")]
+        only: Option<cross::Processor>,
+    },
 }
 
 fn main() -> Result<()> {
@@ -36,7 +44,8 @@ fn main() -> Result<()> {
         Task::Demo => demo(),
         Task::Test { matrix, only } => test(matrix, only),
         Task::Bench(options) => bench::run(&options),
-        Task::Dist => dist::run(),
+        Task::Arm64(options) => arm64::run(&options),
+        Task::Dist { only } => dist::run(only),
     }
 }
 
@@ -57,7 +66,7 @@ fn demo() -> Result<()> {
 
 fn test(matrix: bool, only_matrix: bool) -> Result<()> {
     let has_new = setup::both_toolchains()?;
-    ensure!(has_new || !matrix, "the matrix needs micromamba on PATH");
+    ensure!(has_new || !matrix, "the matrix needs x86-64, and micromamba on PATH");
     if !only_matrix {
         cargo("fmt --all --check").run()?;
         cargo("clippy --workspace --all-targets -- -D warnings").run()?;
@@ -67,7 +76,7 @@ fn test(matrix: bool, only_matrix: bool) -> Result<()> {
         matrix::run()?;
     }
     if !has_new {
-        println!("The NEW toolchain was left out, since micromamba is not on PATH.");
+        println!("The NEW toolchain was left out, since it needs x86-64, and micromamba on PATH.");
     }
     Ok(())
 }

@@ -34,6 +34,10 @@ pub fn any_toolchain() -> Result<()> {
 /// Returns whether NEW is there too.
 pub fn both_toolchains() -> Result<bool> {
     install(&[&FOR_THE_DEMO[..], &FOR_THE_TESTS].concat())?;
+    // These versions have been tried only as conda-forge builds them for x86-64.
+    if !cfg!(target_arch = "x86_64") {
+        return Ok(false);
+    }
     let folder = new_toolchain();
     if ["ldc2", "dub", "valgrind"].iter().all(|program| folder.join(program).exists()) {
         return Ok(true);
@@ -57,7 +61,8 @@ pub fn conda_environment(prefix: &Path, arguments: &[&str]) -> Result<()> {
     installed.map(drop).with_context(|| format!("micromamba cannot install {}", arguments.join(" ")))
 }
 
-fn install(packages: &[&str]) -> Result<()> {
+/// Installs those of Debian's `packages` that are missing.
+pub fn install(packages: &[&str]) -> Result<()> {
     let is_installed = |package: &str| {
         let status = cmd!("dpkg-query", "--show", "--showformat=${Status}", package).stderr_null().read();
         status.is_ok_and(|status| status == "install ok installed")

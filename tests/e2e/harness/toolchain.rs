@@ -28,7 +28,8 @@ pub fn toolchains() -> Vec<Toolchain> {
         compiler: "ldc2",
         folder: super::repository().join("target/toolchains/new/bin"),
     };
-    assert!(new.folder.exists() || std::env::var_os("CI").is_none(), "CI needs the NEW toolchain");
+    let is_needed = cfg!(target_arch = "x86_64") && std::env::var_os("CI").is_some();
+    assert!(new.folder.exists() || !is_needed, "CI needs the NEW toolchain");
     [old, new].into_iter().filter(|toolchain| toolchain.folder.exists()).collect()
 }
 

@@ -22,9 +22,17 @@ void eachThreadLocal(scope void delegate(size_t offset, size_t size) nothrow @no
     if (image is MAP_FAILED) return;
 
     const header = cast(Elf64_Ehdr*) image;
-    foreach (ref table; (cast(Elf64_Shdr*)(image + header.e_shoff))[0 .. header.e_shnum])
-        if (table.sh_type == SHT_SYMTAB)
-            foreach (ref symbol; (cast(Elf64_Sym*)(image + table.sh_offset))[0 .. table.sh_size / Elf64_Sym.sizeof])
-                if ((symbol.st_info & 0xf) == STT_TLS && symbol.st_shndx != SHN_UNDEF) visit(symbol.st_value, symbol.st_size);
+    const sections = (cast(Elf64_Shdr*)(image + header.e_shoff))[0 .. header.e_shnum];
+    foreach (ref table; sections)
+    {
+        if (table.sh_type != SHT_SYMTAB) continue;
+        const names = cast(char*) image + sections[table.sh_link].sh_offset;
+        foreach (ref symbol; (cast(Elf64_Sym*)(image + table.sh_offset))[0 .. table.sh_size / Elf64_Sym.sizeof])
+        {
+            // On arm64, a symbol called `$d` marks the start of each section's data.
+            const isVariable = (symbol.st_info & 0xf) == STT_TLS && (symbol.st_size || names[symbol.st_name] != '$');
+            if (isVariable && symbol.st_shndx != SHN_UNDEF) visit(symbol.st_value, symbol.st_size);
+        }
+    }
     unmap(image[0 .. size]);
 }
