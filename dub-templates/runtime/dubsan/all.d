@@ -5,6 +5,7 @@
 module dubsan.all;
 
 import checker = dubsan.checkers;
+import dubsan.platform.lost_settings : recoverLostSettings;
 import dubsan.platform.valgrind_restart : restartUnderValgrind;
 import dubsan.runner.start : startRunner;
 static import dubsan.runner.takeover, dubsan.runner.thrown;
@@ -14,6 +15,7 @@ version (D_BetterC) {} else import dubsan.druntime.finalizer_errors : watchFinal
 /// The first of our code to run, before druntime starts.
 pragma(crt_constructor) extern (C) void dubsan_start() nothrow @nogc
 {
+    version (DubSan_none) {} else recoverLostSettings();
     restartUnderValgrind();
     startRunner();
     checker.start();
