@@ -7,4 +7,4 @@ static import core.internal.hash;
 
 static foreach (name; ["_bytesHashAligned", "_bytesHashUnaligned"])
     static if (__traits(hasMember, core.internal.hash, name))
-        mixin ReadsItsArrays!(__traits(getMember, core.internal.hash, name));
+        mixin ReadsItsData!(__traits(getMember, core.internal.hash, name));

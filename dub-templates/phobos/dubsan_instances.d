@@ -5,7 +5,7 @@
  */
 module dubsan_instances;
 
-import core.time : Duration;
+import core.time : ClockType, Duration, MonoTimeImpl;
 import std.meta : AliasSeq;
 
 static foreach (Element; AliasSeq!(char, wchar, dchar, ubyte, int, uint, long, ulong))
@@ -24,6 +24,11 @@ long addAndTotal(ref Duration a, const Duration b, long factor)
     a *= factor;
     a /= factor;
     return (a + a - b).total!"hnsecs" + a.total!"usecs" + a.total!"msecs" + a.total!"seconds" + b.total!"msecs";
+}
+
+long compareAndSubtract(MonoTimeImpl!(ClockType.normal) a, const MonoTimeImpl!(ClockType.normal) b)
+{
+    return (a < b) + a.ticks + (a - b).total!"hnsecs";
 }
 
 static foreach (Key; AliasSeq!(string, wstring, dstring, const(char)[], immutable(ubyte)[]))

@@ -4,15 +4,19 @@
  */
 module dubsan_reading;
 
-/// Has the linker send the calls of `wrapped` here, where each array among the arguments is read first.
-mixin template ReadsItsArrays(alias wrapped)
+/// Has the linker send the calls of `wrapped` here, where each array among the arguments is read first. For a method,
+/// mix this into a struct of the same layout, which is then read too.
+mixin template ReadsItsData(alias wrapped)
 {
-    static if (is(typeof(wrapped) Parameters == function) && is(typeof(wrapped) Result == return))
+    import std.traits : FunctionTypeOf;
+
+    static if (is(FunctionTypeOf!wrapped Parameters == function) && is(FunctionTypeOf!wrapped Result == return))
     {
         pragma(mangle, "__real_" ~ wrapped.mangleof) Result original(Parameters);
 
         pragma(mangle, "__wrap_" ~ wrapped.mangleof) Result wrapper(Parameters arguments)
         {
+            static if (is(typeof(this))) read((cast(ubyte*) &this)[0 .. this.sizeof]);
             foreach (argument; arguments)
                 static if (is(typeof(argument) : const(void)[])) read(cast(const(ubyte)[]) argument);
             return original(arguments);

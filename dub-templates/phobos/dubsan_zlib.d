@@ -6,4 +6,4 @@ static import std.zlib;
 
 static foreach (name; ["crc32", "adler32", "compress", "uncompress"])
     static foreach (wrapped; __traits(getOverloads, std.zlib, name))
-        mixin ReadsItsArrays!wrapped;
+        mixin ReadsItsData!wrapped;
