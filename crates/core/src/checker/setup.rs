@@ -150,7 +150,7 @@ pub(crate) struct Instrumentation {
     pub phobos: Option<CheckedPhobos>,
     /// The checker's own libraries, so that nothing built or proved with one is trusted with another.
     pub libraries: Vec<Stamp>,
-    /// A symbol that only an instrumented binary has.
+    /// How the name of a symbol starts that only an instrumented object has. The checked Phobos goes without it.
     pub proof: Option<&'static str>,
     /// What this toolchain leaves out of the check.
     pub unchecked: Vec<String>,

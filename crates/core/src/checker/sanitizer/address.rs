@@ -36,7 +36,7 @@ pub(crate) const DEFINITION: Definition = Definition {
 
 fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
     let mut added = Instrumentation {
-        proof: Some(compiler.choose("asan.module_ctor", "__asan_init", "")),
+        proof: Some(compiler.choose("asan.module_ctor", super::GCC_CONSTRUCTOR, "")),
         pads_thread_locals: true,
         c_flags: super::c_flags("address"),
         ..super::instrument(setup, compiler, "address")?

@@ -22,6 +22,9 @@ use crate::base::platform::glibc;
 use crate::base::process::Command;
 use crate::dlang::toolchain::{Compiler, Family};
 
+/// How GCC names the constructor, of priority 99, through which instrumented code starts its sanitizer.
+const GCC_CONSTRUCTOR: &str = "_sub_I_00099_";
+
 const BASE: Definition = Definition {
     exit_on_finding: Exit::SanitizerFinding,
     remedy: "install the sanitizer runtimes that your C compiler links (on Debian: apt install gcc libasan8 \

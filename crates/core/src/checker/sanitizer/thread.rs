@@ -24,7 +24,7 @@ pub(crate) const DEFINITION: Definition = Definition {
 
 fn instrument(setup: &Setup, compiler: &Compiler) -> Result<Instrumentation> {
     let mut added = Instrumentation {
-        proof: Some(compiler.choose("tsan.module_ctor", "__tsan_init", "")),
+        proof: Some(compiler.choose("tsan.module_ctor", super::GCC_CONSTRUCTOR, "")),
         units: phobos::for_race_detectors(setup, compiler)?,
         c_flags: super::c_flags("thread"),
         ..super::instrument(setup, compiler, "thread")?

@@ -4,6 +4,8 @@
 //! The archive holds every module. If it lacked one template instance, the linker would take that from a stock
 //! module, whose other symbols then clash with ours.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -13,7 +15,7 @@ use walkdir::WalkDir;
 use super::runtime::{Runtime, blames_the_source, library_version, run_tool};
 use crate::base::cache::Key;
 use crate::base::error::{Error, OnPath, Result};
-use crate::base::files::write_file;
+use crate::base::files::{map_file, write_file};
 use crate::base::host::Host;
 use crate::base::platform::elf;
 use crate::base::process::Command;
@@ -56,6 +58,7 @@ impl Runtime {
             &wanted,
             replaced,
             HOT,
+            self.instrumentation.proof,
             &extras,
         ));
         let scratch = host.new_folder("phobos")?;
@@ -64,7 +67,8 @@ impl Runtime {
             EXTRAS.extract(&extras).on("write", &extras)?;
             let units = plan(compiler, &folder, &extras, &wanted, replaced);
             progress.begin("building Phobos with checks, once for this compiler", units.len());
-            build(host, compiler, &units, &scratch, archive, progress)
+            build(host, compiler, &units, &scratch, archive, progress)?;
+            self.instrumentation.proof.map_or(Ok(()), |proof| rename_proof(archive, proof))
         };
         // Another run may be building it at this moment.
         let _turn = host.supervisor.while_blocked(|| host.cache.take_turn(key));
@@ -92,6 +96,17 @@ impl Runtime {
         self.instrumentation.unchecked.push(format!("accesses inside Phobos: {why}"));
         self
     }
+}
+
+/// Changes the last letter of the local symbol that proves an object instrumented, wherever `archive` has it. A binary
+/// then has that symbol only if the user's own code is instrumented.
+fn rename_proof(archive: &Path, proof: &str) -> Result<()> {
+    let places: Vec<_> = memchr::memmem::find_iter(&map_file(archive)?, proof).collect();
+    let file = File::options().write(true).open(archive).on("write", archive)?;
+    places
+        .iter()
+        .try_for_each(|at| file.write_all_at(b"P", (at + proof.len() - 1) as u64))
+        .on("write", archive)
 }
 
 /// The archive goes after the user's own libraries, which may need it too. `--as-needed` then drops a shared stock
