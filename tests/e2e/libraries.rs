@@ -1,6 +1,6 @@
 //! Code that is not the package's own D: Phobos, and the C and C++ that a recipe compiles.
 
-use crate::harness::{Package, every_compiler, newest, toolchains};
+use crate::harness::{Package, every_compiler, examples, newest, toolchains};
 
 const IN_PHOBOS: &str = r#"module cart;
 import core.stdc.stdlib, core.thread, std.ascii, std.bigint, std.outbuffer, std.path, std.random, std.stdio, std.uri, std.uuid;
@@ -14,6 +14,8 @@ unittest { int[string] table; table[freed] = 1; }
 unittest { foreach_reverse (i, dchar c; freed) {} }
 unittest { import std.zlib; cast(void) compress(freed); }
 unittest { both({ cast(void) unpredictableSeed; File("dub.sdl").readln(); }); }
+unittest { assert(!(cast(Duration*) freed.ptr).isNegative); }
+unittest { assert(freed > "7"); }
 "#;
 
 #[test]
@@ -29,6 +31,8 @@ fn a_defect_inside_phobos_is_found_and_placed_in_the_users_code() {
             "cart:10 memory",
             "cart:11 memory",
             "cart:12 passed",
+            "cart:13 memory",
+            "cart:14 memory",
         ];
         let report = package.report("dub-sanitize address").exits(66).gives(&wanted);
         assert_eq!(report.json["tests"][0]["findings"][0]["line"], 5);
@@ -44,6 +48,21 @@ fn allocators_unterminated_strings_and_thread_local_variables_are_checked() {
         let package = Package::fixture(&toolchain, "unseen");
         let report = package.report("dub-sanitize address").exits(66).agrees_with_comments(&package);
         report.ran.does_not_say("std.experimental.allocator`");
+    }
+}
+
+#[test]
+fn the_manuals_own_allocator_is_checked_and_builds_without_us() {
+    let example = examples("memory", "d").into_iter().find(|code| code.contains("struct Arena")).unwrap();
+    let tests = "
+unittest { auto arena = Arena(256); arena.allocate(8).ptr[8] = 1; } // => memory
+unittest { auto arena = Arena(256); auto stale = arena.allocate(8); arena.reset(); stale[0] = 1; } // => memory
+unittest { auto arena = Arena(256); foreach (size; 1 .. 99) { arena.allocate(size)[] = 1; arena.reset(); } } // => passed
+";
+    for toolchain in toolchains() {
+        let package = Package::library(&toolchain, &format!("module cart;\n{example}{tests}"));
+        package.report("dub-sanitize address").exits(66).agrees_with_comments(&package);
+        package.run("dub test").exits(0);
     }
 }
 
@@ -100,15 +119,19 @@ fn an_object_that_no_command_compiles_is_named_and_keeps_its_time() {
 }
 
 #[test]
-fn a_copy_of_the_binary_that_a_test_starts_runs_under_valgrind_too() {
+fn a_copy_of_the_binary_that_a_test_starts_is_checked_whatever_its_environment() {
     let source = r#"module cart;
 import core.stdc.stdlib, std.file, std.process;
 __gshared int sink;
 shared static this() { if (auto role = environment.get("ROLE")) { auto p = cast(int*) calloc(1, 4); if (role == "bad") free(p); sink = *p; if (role != "bad") free(p); exit(0); } }
 @("good") unittest { assert(execute([thisExePath, "a b", ""], ["ROLE": "good"]).status == 0); }
 @("bad") unittest { execute([thisExePath], ["ROLE": "bad"]); }
+@("good, cleared") unittest { assert(execute([thisExePath], ["ROLE": "good"], Config.newEnv).status == 0); }
+@("cleared") unittest { execute([thisExePath], ["ROLE": "bad"], Config.newEnv); }
 "#;
     let package = Package::library(&newest(), source);
-    package.run("dub-valgrind memcheck good").exits(0);
-    package.run("dub-valgrind memcheck bad").exits(99).says("cart.d:4");
+    let wanted = ["cart:5 passed", "cart:6 memory", "cart:7 passed", "cart:8 memory"];
+    let report = package.report("dub-valgrind memcheck").exits(99).gives(&wanted);
+    assert_eq!(report.test("cart:8").findings[0]["line"], 4);
+    package.report("dub-sanitize address").exits(66).gives(&wanted);
 }
