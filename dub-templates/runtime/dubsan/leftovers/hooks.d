@@ -10,10 +10,19 @@ import dubsan.platform.hook : original;
 // The race detectors have hooks of their own on `pthread_create`, which record the thread.
 version (D_BetterC) version = HooksThreads;
 else version (DubSanWithoutHooks) version = HooksThreads;
-else version (DubSan_thread) {}
+else version (DubSan_thread) version = TellsTsanOfCallers;
 else version (DubSan_helgrind) {}
 else version (DubSan_drd) {}
 else version = HooksThreads;
+
+// TSan learns of a call from the function that is called, so a hook would hide its caller from a report.
+version (TellsTsanOfCallers)
+{
+    import dubsan.races.detector.tsan : popFrame, pushFrame, returnAddress;
+
+    private enum prologue = "pushFrame(returnAddress(0)); scope (exit) popFrame();";
+}
+else private enum prologue = "";
 
 extern (C) nothrow @nogc:
 
@@ -56,6 +65,7 @@ extern (D):
 enum hook(string Result, string name, string afterwards) = Result ~ " __wrap_" ~ name ~ "
     (size_t a, size_t b, size_t c, size_t d, size_t e, size_t f)
     {
+        " ~ prologue ~ "
         auto result = original!__wrap_" ~ name ~ "(a, b, c, d, e, f);
         " ~ afterwards ~ "
         return result;

@@ -13,13 +13,7 @@ use crate::model::finding::{Category, Finding, Frame, Role, Stack};
 use crate::stages::protocol::Resource;
 
 /// The functions of druntime and Phobos that keep what they open or start for as long as the program runs.
-const KEEPERS: [&str; 5] = [
-    "std.parallelism.taskPool",
-    "core.internal.gc.",
-    "std.internal.entropy.",
-    "std.net.curl.CurlAPI.",
-    "_d_dso_registry",
-];
+const KEEPERS: [&str; 2] = ["std.parallelism.taskPool", "core.internal.gc."];
 
 const LONGEST_COMMAND: usize = 60;
 
