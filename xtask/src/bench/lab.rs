@@ -112,8 +112,7 @@ impl<'a> Lab<'a> {
 
     /// Runs a command, which must end with one of the `expected` exit codes.
     pub fn time(&self, folder: &Path, line: &str, expected: &[i32]) -> Result<Cost> {
-        let log = self.folder.path().join("log");
-        let (output, started) = (File::create(&log)?, Instant::now());
+        let (output, started) = (File::create(self.log_file())?, Instant::now());
         let child = self.command(folder, line)?.stdout(output.try_clone()?).stderr(output).spawn()?.id();
         let mut status = 0;
         // SAFETY: `rusage` is plain data, which `wait4` fills in.
@@ -125,7 +124,7 @@ impl<'a> Lab<'a> {
         let seconds = started.elapsed().as_secs_f64();
         let code =
             if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) };
-        let log = String::from_utf8_lossy(&fs::read(log)?).into_owned();
+        let log = self.last_output()?;
         ensure!(
             expected.contains(&code) && !log.contains("failed with exit code"),
             "`{line}` exited with {code}:\n{log:.4000}"
@@ -135,6 +134,15 @@ impl<'a> Lab<'a> {
             .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
             .sum();
         Ok(Cost { seconds, cpu_seconds, megabytes: usage.ru_maxrss as f64 / 1024.0 })
+    }
+
+    /// What the last command that was timed printed.
+    pub fn last_output(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&fs::read(self.log_file())?).into_owned())
+    }
+
+    fn log_file(&self) -> PathBuf {
+        self.folder.path().join("log")
     }
 
     /// Measures the two sides in turns, and prints their row.

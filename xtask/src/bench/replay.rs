@@ -30,7 +30,10 @@ pub fn row(lab: &Lab, name: &str, package: &Path, count: usize) -> Result<()> {
     let by_hand = |commit: &str| {
         check_out(&theirs, commit)?;
         lab.time(&theirs, "dub-sanitize init", &[0])?;
-        lab.time(&theirs, "dub test -b san-address", &VERDICTS)
+        let cost = lab.time(&theirs, "dub test -b san-address", &VERDICTS)?;
+        // dub also exits with 2 when a dependency is missing.
+        ensure!(lab.last_output()?.contains("Running "), "{commit} does not build");
+        Ok(cost)
     };
     // The dependencies are built once, before anything is timed.
     by_hand("HEAD")?;

@@ -227,7 +227,16 @@ impl Cache {
 
     /// A plain file of `text` for another program to read, at the same path in every run.
     pub(crate) fn file_holding(&self, text: &str) -> Option<PathBuf> {
-        let path = self.folder.join(format!("{}.txt", Key::of(text)));
+        self.plain_file(text, "txt")
+    }
+
+    /// Like `file_holding`, for D source.
+    pub(crate) fn source_holding(&self, text: &str) -> Option<PathBuf> {
+        self.plain_file(text, "d")
+    }
+
+    fn plain_file(&self, text: &str, extension: &str) -> Option<PathBuf> {
+        let path = self.folder.join(format!("{}.{extension}", Key::of(text)));
         if !fs::read(&path).is_ok_and(|bytes| bytes == text.as_bytes()) {
             let mut file = tempfile::NamedTempFile::new_in(&self.folder).ok()?;
             file.write_all(text.as_bytes()).ok()?;

@@ -14,6 +14,8 @@ use std::{fs, io};
 use object::{Object, ObjectSymbol};
 
 use super::arguments::Arguments;
+use super::bitcode;
+use super::instance_hosts::{self, InstanceHosts};
 use crate::base::cache::{Cache, Key};
 use crate::base::error::{Error, OnPath};
 use crate::base::files::{map_file, write_file};
@@ -22,7 +24,7 @@ use crate::dlang::source::Source;
 use crate::dlang::toolchain::{Compiler, Family};
 
 /// Starting the compiler costs about as much as 100 kB of bitcode, so modules smaller than this share a unit.
-const UNIT_BYTES: usize = 512 * 1024;
+const UNIT_BYTES: usize = 128 * 1024;
 
 /// One in so many of those ends its unit. A hash of its name decides, so that no module's growth moves another.
 const MODULES_IN_A_UNIT: u64 = 8;
@@ -91,10 +93,6 @@ impl<'a> CodegenUnits<'a> {
         objects_folder: PathBuf,
         arguments: &'a Arguments,
     ) -> Option<Self> {
-        let is_among = |prefixes: &[&str], word: &str| {
-            word.starts_with('-')
-                && prefixes.iter().any(|prefix| word.trim_start_matches('-').starts_with(prefix))
-        };
         let is_known = |word: &String| match word.strip_prefix('-') {
             Some(name) if SHORT_FRONT_END_FLAGS.contains(&name.trim_start_matches('-')) => true,
             Some(_) => is_among(FRONT_END_FLAGS, word) || is_among(BACK_END_FLAGS, word),
@@ -159,6 +157,13 @@ impl<'a> CodegenUnits<'a> {
         if self.defers_pass {
             words.extend(IDLE_ADDRESS_PASS.map(String::from));
         }
+        // With coverage, each module would leave a file of line counts.
+        let is_plain = !words.iter().any(|word| is_among(&["betterC", "cov"], word));
+        let hosts = if is_plain { InstanceHosts::for_sources(self.cache, arguments.sources()) } else { None };
+        if let Some(hosts) = &hosts {
+            words.insert(0, hosts.first.to_string_lossy().into_owned());
+            words.extend(hosts.rest.iter().map(|file| file.to_string_lossy().into_owned()));
+        }
         let file = self.folder.join("arguments");
         fs::write(&file, Arguments(words).encode(Family::Ldc))?;
         let front_end = duct::cmd!(&self.compiler.path, format!("@{}", file.display()))
@@ -172,12 +177,21 @@ impl<'a> CodegenUnits<'a> {
         for line in BufReader::new(&front_end).split(b'\n') {
             let line = line?;
             let Some(module) = line.strip_prefix(b"code ") else { continue };
-            let next = self.folder.join(format!("{}.bc", names.take(String::from_utf8_lossy(module).trim())));
+            let name = names.take(String::from_utf8_lossy(module).trim());
+            let next = self.folder.join(format!("{name}.bc"));
             if let Some(finished) = current.replace(next) {
                 unit.add(finished, &ready)?;
             }
+            // It is the last module, and a large one, so those before it need not wait.
+            if name == instance_hosts::FIRST {
+                unit.close(&ready);
+            }
         }
         let output = front_end.try_wait()?.ok_or(io::ErrorKind::WouldBlock)?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        if !output.status.success() && hosts.is_some_and(|hosts| hosts.are_named_in(&said)) {
+            return Err(io::Error::other(format!("this Phobos lacks a module that we import: {said}")));
+        }
         match current {
             Some(last) if output.status.success() => unit.add(last, &ready).map(|()| unit.close(&ready))?,
             // Errors in the source would be the same in one unit. Any other failure may not be.
@@ -188,7 +202,16 @@ impl<'a> CodegenUnits<'a> {
     }
 
     fn object(&self, unit: &CodegenUnit) -> io::Result<(usize, PathBuf)> {
-        let key = Key::of(("unit", self.compiler.identity, &self.back_end_flags, &unit.contents));
+        let meaning: Result<Vec<Key>, Error> =
+            self.cache.remember(Key::of_this_build(("meaning", &unit.contents)), || {
+                unit.files.iter().map(|file| Ok(bitcode::hash(&map_file(file)?))).collect()
+            });
+        let key = Key::of((
+            "unit",
+            self.compiler.identity,
+            &self.back_end_flags,
+            meaning.map_err(io::Error::other)?,
+        ));
         let path = self.objects_folder.join(format!("{}.o", unit.number));
         let make = || {
             let flags =
@@ -210,17 +233,19 @@ impl<'a> CodegenUnits<'a> {
     }
 }
 
+/// Whether `word` is a flag that starts with one of `prefixes`.
+fn is_among(prefixes: &[&str], word: &str) -> bool {
+    word.starts_with('-') && prefixes.iter().any(|prefix| word.trim_start_matches('-').starts_with(prefix))
+}
+
 /// The full names of a compile's modules, by their last part, which is all that the compiler prints.
 struct ModuleNames(HashMap<String, Vec<String>>);
 
 impl ModuleNames {
     fn of(arguments: &Arguments) -> Self {
+        let sources: Vec<_> = arguments.sources().flat_map(Source::read).collect();
         let mut names = HashMap::<_, Vec<_>>::new();
-        for name in arguments
-            .sources()
-            .flat_map(Source::read)
-            .filter_map(|source| source.module_name().map(str::to_owned))
-        {
+        for name in sources.iter().filter_map(Source::module_name).map(str::to_owned) {
             names.entry(name.rsplit('.').next().unwrap_or_default().to_owned()).or_default().push(name);
         }
         Self(names)

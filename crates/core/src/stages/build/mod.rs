@@ -1,6 +1,7 @@
 //! Has dub build a suite in the user's own tree, with one of our binaries wrapping the compiler.
 
 mod arguments;
+mod bitcode;
 pub(crate) mod c_twins;
 mod codegen_units;
 pub(crate) mod compiler_wrapper;
@@ -8,6 +9,7 @@ mod depfile;
 mod direct;
 mod dub_run;
 mod flags;
+mod instance_hosts;
 mod manifest;
 mod phobos;
 mod runtime;
