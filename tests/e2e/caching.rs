@@ -75,3 +75,27 @@ fn a_usual_package_is_built_in_pieces_and_keeps_dubs_order() {
         }
     }
 }
+
+#[test]
+fn an_edit_generates_neither_later_modules_nor_phoboss_instances_again() {
+    let early = |rest: &str| {
+        format!("module early;\nimport std.format;\nunittest {{ format(`%s`, [1.5]); }}\n{rest}")
+    };
+    let adding = "int sum(int[] all) { int total; foreach (one; all) total += one; return total; }";
+    for toolchain in toolchains() {
+        let package = Package::empty(&toolchain)
+            .with("dub.sdl", "name \"shop\"\n")
+            .with("source/shelf.d", "module shelf;")
+            .with("source/early.d", early(""))
+            .with("source/late.d", bulky("late", adding));
+        let generated = || {
+            let log = package.run("DUB_SANITIZE_LOG=debug dub-sanitize address").exits(0).stderr;
+            log.lines().filter(|line| line.contains("generating code for")).collect::<String>()
+        };
+        assert!(generated().contains("late.bc"));
+        package.write("source/early.d", early(adding));
+        let again = generated();
+        assert!(again.contains("early.bc") && !again.contains("late.bc"), "{again}");
+        assert!(!again.contains("format_internal"), "{again}");
+    }
+}

@@ -214,6 +214,7 @@ impl<'a> CodegenUnits<'a> {
         ));
         let path = self.objects_folder.join(format!("{}.o", unit.number));
         let make = || {
+            tracing::debug!("generating code for {:?}", unit.files);
             let flags =
                 ["-c", "-betterC", "--disable-verify", HOST_MODULE, &self.compiler.output_flag(&path)]
                     .map(PathBuf::from);

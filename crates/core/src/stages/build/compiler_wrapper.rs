@@ -13,10 +13,10 @@ use serde::{Deserialize, Serialize};
 use super::arguments::Arguments;
 use super::c_twins::Twins;
 use super::c_twins::compile::{self as gcc, GccCall};
-use super::flags;
 use super::manifest::Manifest;
 use super::shared_outputs::SharedOutputs;
 use super::step::Step;
+use super::{GENERATED_MAIN, flags};
 use crate::base::artifact_backup::Target;
 use crate::base::cache::{Cache, Key};
 use crate::base::error::{Error, OnPath, Result};
@@ -27,8 +27,6 @@ use crate::base::process::Command;
 use crate::dlang::toolchain::{Compiler, Family};
 
 const NAME_MARK: &str = "-dubsan-";
-/// The name of the main file that `dub test` generates. Older dubs put a prefix before it.
-pub(crate) const GENERATED_MAIN: &str = "dub_test_root.d";
 const STEPS_FOLDER: &str = "steps";
 const GCC_FOLDER: &str = "gcc";
 const GDC_FOLDER: &str = "gdc";

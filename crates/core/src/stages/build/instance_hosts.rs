@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
+use super::GENERATED_MAIN;
 use crate::base::cache::Cache;
 
 /// The name of the first source of a compile, which gets the instances of druntime's templates.
@@ -40,7 +41,8 @@ impl InstanceHosts {
     /// `None` if `sources` make no use of Phobos, or stand in for a part of it. The compiler waits for this, so it
     /// only searches the text. A mention in a comment costs no more than an import that was not needed.
     pub(super) fn for_sources<'a>(cache: &Cache, sources: impl Iterator<Item = &'a Path>) -> Option<Self> {
-        let texts: Vec<_> = sources.flat_map(fs::read).collect();
+        let users = sources.filter(|file| !file.to_string_lossy().ends_with(GENERATED_MAIN));
+        let texts: Vec<_> = users.flat_map(fs::read).collect();
         let mention = |words: &str| texts.iter().any(|text| memmem::find(text, words.as_bytes()).is_some());
         if !mention("std.") || mention("module std.") {
             return None;

@@ -23,3 +23,6 @@ pub(crate) use flags::Purpose;
 pub(crate) use manifest::{BuildInputs, is_module};
 pub(crate) use phobos::Progress;
 pub(crate) use runtime::Runtime;
+
+/// The name of the main file that `dub test` generates. Older dubs put a prefix before it.
+pub(crate) const GENERATED_MAIN: &str = "dub_test_root.d";

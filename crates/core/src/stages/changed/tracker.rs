@@ -18,7 +18,7 @@ use crate::dlang::package::Suite;
 use crate::dlang::recipe::RECIPE_NAMES;
 use crate::dlang::source::Source;
 use crate::model::test::TestId;
-use crate::stages::build::compiler_wrapper::GENERATED_MAIN;
+use crate::stages::build::GENERATED_MAIN;
 use crate::stages::build::{BuildInputs, is_module};
 use crate::stages::discover::Constructor;
 
