@@ -12,10 +12,11 @@ ldconfig
 
 # What the last run was given goes, and what it has cached stays.
 [ ! -f /files ] || xargs -d '\n' rm -rf < /files
-rm -rf $HOME
+rm -rf $HOME /script
 mkdir -p $HOME/.dub
 echo '{"skipRegistry": "all"}' > $HOME/.dub/settings.json
-tar -xf /dev/nvme0n2 -C / --no-same-owner
+tar -xf /payload.tar -C / --no-same-owner
+rm /payload.tar
 chmod 755 / /root
 xargs -d '\n' dirname < /files | sort -u | while read -r folder; do chown user "$folder" "$folder/.."; done
 chown -R user $HOME

@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use duct::cmd;
 
 use crate::repository;
@@ -16,7 +16,9 @@ use crate::setup::install;
 const PACKAGES: &str = "base-files,bash,busybox-static,coreutils,dash,dub,findutils,g++,gdb,gdc,git,grep,gzip,ldc,\
                         libc-bin,libc6-dbg,linux-image-cloud-arm64,make,procps,sed,tar,util-linux,valgrind";
 
-/// The machine's first process. It unpacks the second disk, and runs the script from there.
+const DISK: &str = "system.img";
+
+/// The machine's first process. It unpacks `/payload.tar`, and runs the script from there.
 const INIT: &str = include_str!("init.sh");
 
 /// How `INIT` says that the script has passed.
@@ -28,29 +30,26 @@ pub fn run(script: &str, files: &[PathBuf], kernel: Option<&Path>) -> Result<boo
     install(&["mmdebstrap", "e2fsprogs", "qemu-system-arm"])?;
     let folder = repository().join("target/arm64");
     fs::create_dir_all(&folder)?;
-    let (system, debians_kernel) = (folder.join("system.img"), folder.join("kernel"));
+    let (system, debians_kernel) = (folder.join(DISK), folder.join("kernel"));
     let (recipe, made_from) = ([PACKAGES, INIT].concat(), folder.join("recipe"));
     if !system.exists() || fs::read_to_string(&made_from).ok().as_ref() != Some(&recipe) {
         make_system(&system, &debians_kernel)?;
         fs::write(made_from, recipe)?;
     }
-    let payload = pack(&folder, script, files)?;
+    deliver(script, files, &system)?;
 
     let cores = std::thread::available_parallelism()?.get().min(8);
-    let board = format!("-M virt -cpu cortex-a72 -smp {cores} -m {}G", 2 + cores);
-    let devices = "-nic none -display none -monitor none -serial stdio -no-reboot";
-    let mut arguments: Vec<String> = board.split(' ').chain(devices.split(' ')).map(String::from).collect();
-    arguments.extend(["-kernel".into(), kernel.unwrap_or(&debians_kernel).display().to_string()]);
-    // One controller holds both disks, since two would be numbered in any order.
+    let board = format!(
+        "-M virt -cpu cortex-a72 -smp {cores} -m {}G -nic none -display none -monitor none -serial stdio -no-reboot \
+         -drive file={DISK},format=raw,if=none,id=disk -device nvme,serial=disk,drive=disk",
+        2 + cores
+    );
+    let kernel = kernel.unwrap_or(&debians_kernel).canonicalize().context("cannot find the kernel")?;
     let boot = "root=/dev/nvme0n1 rootwait rw init=/init panic=-1 quiet mitigations=off";
-    arguments.extend(["-append", boot, "-device", "nvme,serial=disks"].map(String::from));
-    for (number, disk) in (1..).zip([system, payload]) {
-        let file = disk.display().to_string().replace(',', ",,");
-        arguments.extend(["-drive".into(), format!("file={file},format=raw,if=none,id=disk{number}")]);
-        arguments.extend(["-device".into(), format!("nvme-ns,drive=disk{number},nsid={number}")]);
-    }
+    let arguments = board.split(' ').chain(["-append", boot, "-kernel"]).map(Path::new).chain([&*kernel]);
+    let console = cmd("qemu-system-aarch64", arguments).dir(&folder).stdin_null().reader()?;
     let mut passed = false;
-    for line in BufReader::new(cmd("qemu-system-aarch64", arguments).stdin_null().reader()?).split(b'\n') {
+    for line in BufReader::new(console).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
         passed |= line == PASSED;
         println!("{line}");
@@ -81,14 +80,21 @@ fn make_system(disk: &Path, kernel: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Returns a tar file that can serve as a disk.
-fn pack(folder: &Path, script: &str, files: &[PathBuf]) -> Result<PathBuf> {
-    fs::write(folder.join("script"), script)?;
+/// Puts `/payload.tar` on the disk.
+fn deliver(script: &str, files: &[PathBuf], disk: &Path) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("script"), script)?;
     let list: String = files.iter().map(|file| format!("{}\n", file.display())).collect();
-    fs::write(folder.join("files"), list)?;
+    fs::write(folder.path().join("files"), list)?;
     let from_root = files.iter().map(|file| file.strip_prefix("/").unwrap_or(file));
-    let payload = folder.join("payload.tar");
     let start = ["-cf", "payload.tar", "script", "files", "-C", "/"].map(Path::new);
-    cmd("tar", start.into_iter().chain(from_root)).dir(folder).run()?;
-    Ok(payload)
+    cmd("tar", start.into_iter().chain(from_root)).dir(folder.path()).run()?;
+
+    // The last run may have been interrupted. A code of 1 means that the disk has been mended.
+    let check = cmd!("/sbin/e2fsck", "-p", disk).stdout_null().unchecked().run()?;
+    ensure!(matches!(check.status.code(), Some(0 | 1)), "{} is damaged; delete it", disk.display());
+    let requests = "rm payload.tar\nwrite payload.tar payload.tar\n";
+    let write = cmd!("/sbin/debugfs", "-w", "-f", "-", disk).dir(folder.path()).stdin_bytes(requests);
+    write.stdout_null().stderr_null().run()?;
+    Ok(())
 }

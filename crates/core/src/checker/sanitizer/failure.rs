@@ -10,6 +10,9 @@ const REFUSED_ALLOCATION: &str = "Sanitizer failed to allocate";
 
 const DEEP_BINDING: &str = "RTLD_DEEPBIND flag";
 
+/// As on arm64 kernels with 16 KiB pages, whose addresses may have 47 bits.
+const OTHER_ADDRESS_SPACE: &str = "unsupported VMA range";
+
 /// `text` as it would read had the sanitizer blamed the right party.
 pub(super) fn corrected(text: &str) -> String {
     let is_refusal = |line: &&str| line.contains("WARNING: ") && line.contains(REFUSED_ALLOCATION);
@@ -30,6 +33,12 @@ pub(super) fn breakdown(text: &str) -> Option<String> {
 
 /// What to do about a `breakdown` that is a limit of the sanitizers', and that no reinstalling would mend.
 pub(super) fn workaround(breakdown: &str) -> Option<&'static str> {
+    if breakdown.contains(OTHER_ADDRESS_SPACE) {
+        return Some(
+            "this sanitizer does not know this kernel's size of address space; use dub-valgrind, a newer \
+             sanitizer library, or a kernel with 48-bit addresses",
+        );
+    }
     breakdown
         .contains(DEEP_BINDING)
         .then_some("leave that flag out in tests, skip the test, or use dub-valgrind")
