@@ -14,7 +14,7 @@ use super::GENERATED_MAIN;
 use crate::base::cache::Cache;
 
 /// The name of the first source of a compile, which gets the instances of druntime's templates.
-pub(super) const FIRST: &str = "dubsan_instances";
+pub(super) const FIRST: &str = "dubsan_host";
 
 /// What nearly every user of Phobos loads. Each comes before those that import it, or it would get no instances.
 const COMMON: [&str; 6] = [

@@ -183,6 +183,9 @@ impl<'a> Step<'a> {
             arguments = plain;
             linked = self.invoke(&arguments)?;
         }
+        if !linked.status.success() {
+            tracing::info!("the link failed:\n{}", String::from_utf8_lossy(&linked.stdout));
+        }
         if !linked.status.success() && self.recompile_whole()? {
             linked = self.invoke(&arguments)?;
         }
