@@ -13,7 +13,7 @@ use crate::dlang::toolchain::Compiler;
 
 const TAIL: &str = include_str!("../../../dub-templates/runtime/overlay/allocators.d");
 
-struct Module {
+struct BuildingBlocks {
     name: &'static str,
     allocators: &'static [Allocator],
 }
@@ -22,35 +22,35 @@ struct Allocator {
     name: &'static str,
     /// The type in `TAIL` that does its marking, which its edits know as `Marks`.
     marks: &'static str,
-    edits: &'static [Edit],
+    edits: &'static [Insertion],
 }
 
 /// D statements for the start and the end of some methods. They know the first parameter as `ARGUMENT`, and `after`
 /// knows the `outcome`.
-struct Edit {
+struct Insertion {
     methods: &'static [&'static str],
     before: &'static str,
     after: &'static str,
 }
 
-const fn before(methods: &'static [&'static str], before: &'static str) -> Edit {
-    Edit { methods, before, after: "" }
+const fn before(methods: &'static [&'static str], before: &'static str) -> Insertion {
+    Insertion { methods, before, after: "" }
 }
 
-const fn after(methods: &'static [&'static str], after: &'static str) -> Edit {
-    Edit { methods, before: "", after }
+const fn after(methods: &'static [&'static str], after: &'static str) -> Insertion {
+    Insertion { methods, before: "", after }
 }
 
 const ARENA: &str = "DubSanArena!(typeof(this))";
 const FREE_LIST: &str = "DubSanFreeList!(ParentAllocator, maxSize)";
 
 // A block is poisoned before it is given back, since another thread may have it right after.
-const REGION: &[Edit] = &[
+const REGION: &[Insertion] = &[
     before(&["this"], "scope (success) Marks.start(this);"),
     before(&["~this"], "Marks.end(this);"),
     after(&["allocate", "alignedAllocate", "allocateAll"], "Marks.handOut(outcome);"),
     after(&["expand"], "if (outcome) Marks.handOut(ARGUMENT);"),
-    Edit {
+    Insertion {
         methods: &["deallocate"],
         before: "Marks.reclaim(this, ARGUMENT);",
         after: "if (!outcome) Marks.handOut(ARGUMENT);",
@@ -58,7 +58,7 @@ const REGION: &[Edit] = &[
     before(&["deallocateAll"], "Marks.reclaimAll(this, growDownwards);"),
 ];
 
-const BITMAPPED_BLOCK: &[Edit] = &[
+const BITMAPPED_BLOCK: &[Insertion] = &[
     before(&["this"], "scope (success) Marks.start(this);"),
     before(&["~this"], "Marks.end(this);"),
     after(&["allocate", "allocateImpl", "allocateFresh", "allocateAll"], "Marks.handOut(outcome);"),
@@ -67,31 +67,31 @@ const BITMAPPED_BLOCK: &[Edit] = &[
     before(&["deallocateAll"], "Marks.start(this);"),
 ];
 
-const MODULES: [Module; 3] = [
-    Module {
+const MODULES: [BuildingBlocks; 3] = [
+    BuildingBlocks {
         name: "region",
         allocators: &[
             Allocator { name: "Region", marks: ARENA, edits: REGION },
             Allocator { name: "SharedRegion", marks: ARENA, edits: REGION },
         ],
     },
-    Module {
+    BuildingBlocks {
         name: "bitmapped_block",
         allocators: &[Allocator { name: "BitmappedBlockImpl", marks: ARENA, edits: BITMAPPED_BLOCK }],
     },
-    Module {
+    BuildingBlocks {
         name: "free_list",
         allocators: &[
             Allocator {
                 name: "FreeList",
                 marks: FREE_LIST,
                 edits: &[
-                    Edit {
+                    Insertion {
                         methods: &["allocateEligible"],
                         before: "Marks.unlink(root, max);",
                         after: "Marks.handOut(outcome, max);",
                     },
-                    Edit {
+                    Insertion {
                         methods: &["deallocate"],
                         before: "if (freeListEligible(ARGUMENT.length)) Marks.prepareLink(ARGUMENT);",
                         after: "if (freeListEligible(ARGUMENT.length)) Marks.reclaim(ARGUMENT);",
@@ -114,7 +114,7 @@ const MODULES: [Module; 3] = [
 /// Adds the flags that put the edited modules in place, or else says what stays unchecked. It is all or none, since
 /// one allocator may be the parent of another.
 pub(super) fn mark_up(host: &Host, compiler: &Compiler, added: &mut Instrumentation) -> Result<()> {
-    let flag_for = |module: &Module| {
+    let flag_for = |module: &BuildingBlocks| {
         let name = format!("std.experimental.allocator.building_blocks.{}", module.name);
         stand_in(host, compiler, &name, |source, _| {
             let edited = module.allocators.iter().try_fold(source.to_owned(), |text, it| it.edit(text))?;
@@ -150,7 +150,7 @@ impl Allocator {
     }
 }
 
-impl Edit {
+impl Insertion {
     /// What goes before and after a method's body. To see its result, the body becomes a nested function.
     fn around_body(&self, marks: &str) -> (String, String) {
         let [before, after] =

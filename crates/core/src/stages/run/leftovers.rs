@@ -19,7 +19,7 @@ const LONGEST_COMMAND: usize = 60;
 
 #[derive(Clone, Debug)]
 pub(super) struct Leftover {
-    kind: Kind,
+    kind: LeftoverKind,
     /// The file or the command, with nothing that differs from run to run.
     what: Option<String>,
     /// Where it was opened or started. Empty if that is where the one before was.
@@ -27,7 +27,7 @@ pub(super) struct Leftover {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+enum LeftoverKind {
     Descriptor,
     Thread,
     Child,
@@ -37,9 +37,11 @@ impl Leftover {
     /// Call at once, while a child is still there to be looked at. `program` is the test binary.
     pub(super) fn new(resource: Resource, program: &Path) -> Self {
         let (kind, what) = match resource {
-            Resource::Descriptor(name) => (Kind::Descriptor, file_in_words(&name)),
-            Resource::Thread => (Kind::Thread, None),
-            Resource::Child(pid) => (Kind::Child, occupation_of(pid).map(|it| child_in_words(it, program))),
+            Resource::Descriptor(name) => (LeftoverKind::Descriptor, file_in_words(&name)),
+            Resource::Thread => (LeftoverKind::Thread, None),
+            Resource::Child(pid) => {
+                (LeftoverKind::Child, occupation_of(pid).map(|it| child_in_words(it, program)))
+            }
         };
         Self { kind, what, frames: vec![] }
     }
@@ -93,7 +95,7 @@ fn is_ours(frame: &Frame) -> bool {
     frame.symbol.as_deref().is_some_and(|name| name.starts_with("__wrap_") || name.contains("6dubsan"))
 }
 
-impl Kind {
+impl LeftoverKind {
     fn finding(self, frames: Vec<Frame>) -> Finding {
         let (kind, label, help) = match self {
             Self::Descriptor => ("descriptor leak", "opened here", "close it, as with `scope (exit)`"),
@@ -109,9 +111,11 @@ impl Kind {
 fn message(members: &[Leftover]) -> String {
     let count = members.len();
     let head = match members[0].kind {
-        Kind::Descriptor => format!("{} left open", counted(count, "descriptor")),
-        Kind::Thread => format!("{} left running", counted(count, "thread")),
-        Kind::Child => format!("{count} child process{} not waited for", if count == 1 { "" } else { "es" }),
+        LeftoverKind::Descriptor => format!("{} left open", counted(count, "descriptor")),
+        LeftoverKind::Thread => format!("{} left running", counted(count, "thread")),
+        LeftoverKind::Child => {
+            format!("{count} child process{} not waited for", if count == 1 { "" } else { "es" })
+        }
     };
     let Some(first) = &members[0].what else { return head };
     let others = if members.iter().all(|it| it.what == members[0].what) { "" } else { ", and others" };
