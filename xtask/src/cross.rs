@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use duct::{Expression, cmd};
 
-use crate::setup::{conda_environment, install};
+use crate::setup::install;
 use crate::{cargo, repository};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -49,34 +49,16 @@ impl Processor {
             Self::X86_64 => ["gcc-x86-64-linux-gnu", "libc6-dev-amd64-cross"],
             Self::Aarch64 => ["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"],
         })?;
-        Ok(command
-            .env(setting("LINKER"), format!("{}-linux-gnu-gcc", self.name()))
-            .env("RUSTC", self.rustc()?))
+        let library = cmd!("rustc", "--print", "target-libdir", "--target", &triple).read()?;
+        if !Path::new(&library).exists() {
+            let add = cmd!("rustup", "target", "add", &triple).run();
+            add.with_context(|| format!("rustup cannot add Rust's library for {triple}"))?;
+        }
+        Ok(command.env(setting("LINKER"), format!("{}-linux-gnu-gcc", self.name())))
     }
 
     fn triple(self) -> String {
         format!("{}-unknown-linux-gnu", self.name())
-    }
-
-    /// A compiler that has the standard library for this processor: the usual one, or else conda-forge's.
-    fn rustc(self) -> Result<PathBuf> {
-        let triple = self.triple();
-        let library = cmd!("rustc", "--print", "target-libdir", "--target", &triple).read()?;
-        if Path::new(&library).exists() {
-            return Ok("rustc".into());
-        }
-        if which::which("micromamba").is_err() {
-            cmd!("rustup", "target", "add", &triple)
-                .run()
-                .with_context(|| format!("Rust's library for {triple} needs rustup or micromamba"))?;
-            return Ok("rustc".into());
-        }
-        let prefix = target_folder().join("rust");
-        if !prefix.join("lib/rustlib").join(&triple).exists() {
-            // The solver would not keep the two at one version by itself.
-            conda_environment(&prefix, &["rust=1.94", &format!("rust-std-{triple}=1.94")])?;
-        }
-        Ok(prefix.join("bin/rustc"))
     }
 }
 

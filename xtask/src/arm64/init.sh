@@ -1,6 +1,7 @@
 #!/bin/sh
 # The first process of the emulated machine. See machine.rs.
 export PATH=/usr/bin:/bin:/usr/sbin:/sbin HOME=/home/user LANG=C.UTF-8
+mkdir -p /dev /proc /sys
 busybox mount -t proc proc /proc
 busybox mount -t sysfs sysfs /sys
 busybox mount -t devtmpfs devtmpfs /dev
