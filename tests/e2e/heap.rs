@@ -199,12 +199,12 @@ fn the_stock_collector_gives_no_false_results() {
         for command in SEEING_ACCESSES {
             leaks.report(&format!("{command} --gc stock -j1")).agrees_with_comments(&leaks);
             heap.report(&format!(
-                "{command} --gc stock fibers:19 fibers:33 fibers:45 lifetimes:42 lifetimes:58"
+                "{command} --gc stock fibers:19 fibers:33 fibers:46 lifetimes:42 lifetimes:58"
             ))
             .gives(&[
                 "fibers:19 passed",
                 "fibers:33 passed",
-                "fibers:45 passed",
+                "fibers:46 passed",
                 "lifetimes:42 memory",
                 "lifetimes:58 passed",
             ]);

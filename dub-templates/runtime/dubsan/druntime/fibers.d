@@ -26,7 +26,8 @@ nothrow @nogc:
     bool ended() { return fiber.state == Fiber.State.TERM; }
 
     /// Moves a fiber that has not run yet to a stack of `size` bytes. If there is no room, it keeps its own.
-    void widen(alias map = mmap)(size_t size)
+    /// Its first frame goes `headroom` bytes below the end.
+    void widen(alias map = mmap)(size_t size, size_t headroom = 0)
     {
         auto old = stack;
         auto wide = map(null, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | mapNoReserve, -1, 0);
@@ -35,7 +36,7 @@ nothrow @nogc:
         auto context = field!"m_ctxt"(fiber);
         field!"m_pmem"(fiber) = wide;
         field!"m_size"(fiber) = size;
-        context.tstack = context.bstack = wide + size;
+        context.tstack = context.bstack = wide + size - headroom;
         (&__traits(getMember, fiber, "initStack"))();
         to = context.tstack;
         munmap(old.ptr, old.length);

@@ -48,7 +48,7 @@ bool isUsers(const char[] name) { return name.startsWith("_D") && !name.startsWi
 uint resultWords(const char[] name)
 {
     // The name ends in a `Z` and the return type, but a returned function type ends in the same way.
-    if (name.length < 2 || name[$ - 2] != 'Z') return 2;
+    if (name.length < 2 || name[$ - 2] != 'Z') return returnsPointer(name) ? 1 : 2;
     bool isInReturnType;
     foreach (index, letter; name)
     {
@@ -69,11 +69,20 @@ uint resultWords(const char[] name)
         int[] slice() { return null; }
         void delegate() closure() { return null; }
         void function()[] table() { return null; }
+        Function* pointer(int[]) { return null; }
+        const(Object) instance() { return null; }
+        Object[] pointers(Example* function()) { return null; }
+        Example* delegate() maker() { return null; }
+        Object[] again(Object[] same, Object function()) { return null; }
+        Object[] variadic(Object function(), int[]...) { return null; }
     }
 
     assert(resultWords(Example.nothing.mangleof) == 0 && resultWords(Example.word.mangleof) == 1);
     assert(resultWords(Example.slice.mangleof) == 2 && resultWords(Example.closure.mangleof) == 2);
     assert(resultWords(Example.table.mangleof) == 2);
+    assert(resultWords(Example.pointer.mangleof) == 1 && resultWords(Example.instance.mangleof) == 1);
+    assert(resultWords(Example.pointers.mangleof) == 2 && resultWords(Example.maker.mangleof) == 2);
+    assert(resultWords(Example.again.mangleof) == 2 && resultWords(Example.variadic.mangleof) == 2);
 }
 
 private:
@@ -83,6 +92,25 @@ __gshared
     Lock lock;
     Table!Function functions;
     Table!SymbolTable files; // by the address that each was loaded at
+}
+
+/// Whether the function surely returns a pointer or a class reference. Its return type follows one of the letters that
+/// can end a list of parameters. So it does if such a type follows one of them, and no wider type follows any.
+bool returnsPointer(const char[] name)
+{
+    bool isPossible;
+    foreach (index, letter; name)
+    {
+        if (letter < 'X' || letter > 'Z') continue;
+        auto type = name[index + 1 .. $];
+        while (type.length && "NOgxy".contains(type[0 .. 1])) type = type[1 .. $]; // its qualifiers
+        if (!type.length) continue;
+        // A `Q` that does not end the name is a part of a template's name. One that does stands for an earlier type.
+        enum longestReference = 5;
+        if (type[0] == 'Q' ? type.length <= longestReference : "ADEGHSz".contains(type[0 .. 1])) return false;
+        isPossible |= type[0] == 'P' || type[0] == 'C';
+    }
+    return isPossible && name.length > 2 && name[0 .. 2] == "_D";
 }
 
 Function lookUp(const void* code)

@@ -132,9 +132,10 @@ private:
     void enter(ref FiberSwitch transfer)
     {
         enum roomForBreakpoints = 32 << 10; // their signal handler runs on this stack
+        enum headroom = 1024; // on arm64, Valgrind records no callers this near the end of a stack
         rootsLock.take();
         fiberSeen = true;
-        if (!numbers.find(bottomOf(transfer.stack))) transfer.widen(transfer.stack.length + roomForBreakpoints);
+        if (!numbers.find(bottomOf(transfer.stack))) transfer.widen(transfer.stack.length + roomForBreakpoints, headroom);
         const stack = transfer.stack;
         if (!numbers.find(bottomOf(stack)))
             numbers.add(bottomOf(stack), request(Core.stackRegister, stack.ptr, bottomOf(stack) - 1));
