@@ -228,6 +228,13 @@ extern (C) void dubsan_on_trap(int, siginfo_t* signal, void* context)
     registers.programCounter = cast(size_t)(place - 1); // inside the call, for the stacks that Valgrind records meanwhile
     enum signalFrames = 64 << 10;
     auto stop = Return(place, registers, cast(size_t)(cast(void*) registers.frame.top - context) < signalFrames);
+    static if (!valgrindUnwindsSignals) // so for the time being we seem to have been called from there
+    {
+        auto ownReturn = framePointer + 1;
+        const trampoline = volatileLoad(ownReturn);
+        volatileStore(ownReturn, cast(size_t) place);
+        scope (exit) volatileStore(ownReturn, trampoline);
+    }
     // A jump may lead here too, with other registers in use.
     if (registers.latestReturn == cast(size_t) place) callHandler(stop);
     registers.programCounter = cast(size_t) place;

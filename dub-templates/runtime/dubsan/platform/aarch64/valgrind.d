@@ -8,6 +8,9 @@ import dubsan.platform.calls : RegisterPair;
 /// Valgrind recognises four rotations that add up to nothing, followed by a move that changes nothing.
 private enum rotations = "ror x12, x12, #3; ror x12, x12, #13; ror x12, x12, #51; ror x12, x12, #61;";
 
+/// Whether the stacks that Valgrind records in a signal handler go on into the code that was interrupted.
+enum valgrindUnwindsSignals = false;
+
 /// Sends a request's code and its five arguments. Returns the answer, or 0 if no tool gives one.
 size_t sendClientRequest(size_t* words) nothrow @nogc
 {

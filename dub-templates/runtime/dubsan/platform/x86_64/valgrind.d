@@ -10,6 +10,9 @@ import dubsan.platform.calls : RegisterPair;
 version (DigitalMars) {}
 else private enum rotations = "rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi;";
 
+/// Whether the stacks that Valgrind records in a signal handler go on into the code that was interrupted.
+enum valgrindUnwindsSignals = true;
+
 /// Sends a request's code and its five arguments. Returns the answer, or 0 if no tool gives one.
 size_t sendClientRequest(size_t* words) nothrow @nogc
 {
