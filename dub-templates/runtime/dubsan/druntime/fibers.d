@@ -26,7 +26,7 @@ nothrow @nogc:
     bool ended() { return fiber.state == Fiber.State.TERM; }
 
     /// Moves a fiber that has not run yet to a stack of `size` bytes. If there is no room, it keeps its own.
-    /// Its first frame goes `headroom` bytes below the end.
+    /// Its first frame goes `headroom` bytes below the end. That must be 0 where druntime uses `swapcontext`.
     void widen(alias map = mmap)(size_t size, size_t headroom = 0)
     {
         auto old = stack;

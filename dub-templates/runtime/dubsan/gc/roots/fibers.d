@@ -123,6 +123,7 @@ private:
 }
 else
 {
+    import dubsan.platform.cpu : valgrindHeadroom;
     import dubsan.platform.valgrind;
 
 private:
@@ -132,10 +133,9 @@ private:
     void enter(ref FiberSwitch transfer)
     {
         enum roomForBreakpoints = 32 << 10; // their signal handler runs on this stack
-        enum headroom = 1024; // on arm64, Valgrind records no callers this near the end of a stack
         rootsLock.take();
         fiberSeen = true;
-        if (!numbers.find(bottomOf(transfer.stack))) transfer.widen(transfer.stack.length + roomForBreakpoints, headroom);
+        if (!numbers.find(bottomOf(transfer.stack))) transfer.widen(transfer.stack.length + roomForBreakpoints, valgrindHeadroom);
         const stack = transfer.stack;
         if (!numbers.find(bottomOf(stack)))
             numbers.add(bottomOf(stack), request(Core.stackRegister, stack.ptr, bottomOf(stack) - 1));

@@ -11,6 +11,9 @@ private enum rotations = "ror x12, x12, #3; ror x12, x12, #13; ror x12, x12, #51
 /// Whether the stacks that Valgrind records in a signal handler go on into the code that was interrupted.
 enum valgrindUnwindsSignals = false;
 
+/// How far from the end of a stack a frame must be for Valgrind to record its callers.
+enum valgrindHeadroom = 1024;
+
 /// Sends a request's code and its five arguments. Returns the answer, or 0 if no tool gives one.
 size_t sendClientRequest(size_t* words) nothrow @nogc
 {

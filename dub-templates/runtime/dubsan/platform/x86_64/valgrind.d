@@ -13,6 +13,9 @@ else private enum rotations = "rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi;
 /// Whether the stacks that Valgrind records in a signal handler go on into the code that was interrupted.
 enum valgrindUnwindsSignals = true;
 
+/// How far from the end of a stack a frame must be for Valgrind to record its callers.
+enum valgrindHeadroom = 0;
+
 /// Sends a request's code and its five arguments. Returns the answer, or 0 if no tool gives one.
 size_t sendClientRequest(size_t* words) nothrow @nogc
 {
