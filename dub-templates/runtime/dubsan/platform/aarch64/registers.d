@@ -23,12 +23,16 @@ void orderAccesses()
     asm nothrow @nogc { "dmb ish" : : : "memory"; }
 }
 
+/// X30 in a list of clobbers. Each compiler knows it by only one of its names.
+version (LDC) package enum linkRegister = `"lr"`;
+else package enum linkRegister = `"x30"`;
+
 /// The address in a return address that was saved on the stack. Pointer authentication signs it in its upper bits.
 size_t withoutSignature(size_t returnAddress)
 {
     // This is XPACLRI, which a processor without that feature ignores.
     size_t address;
-    asm nothrow @nogc { "mov x30, %1; hint #7; mov %0, x30" : "=r" (address) : "r" (returnAddress) : "lr"; }
+    mixin(`asm nothrow @nogc { "mov x30, %1; hint #7; mov %0, x30" : "=r" (address) : "r" (returnAddress) : `, linkRegister, `; }`);
     return address;
 }
 

@@ -3,6 +3,7 @@ module dubsan.platform.aarch64.valgrind;
 
 version (AArch64):
 
+import dubsan.platform.aarch64.registers : linkRegister;
 import dubsan.platform.calls : RegisterPair;
 
 /// Valgrind recognises four rotations that add up to nothing, followed by a move that changes nothing.
@@ -38,12 +39,12 @@ void* wrappedFunction()
 pragma(inline, false) RegisterPair callUnwrapped(void* a, void* b, void* c, void* wrapped)
 {
     void* result, second;
-    asm
+    mixin(`asm
     {
         ("mov x0, %2; mov x1, %3; mov x2, %4; mov x8, %5;" ~ rotations ~ "orr x12, x12, x12; mov %0, x0; mov %1, x1")
         : "=r" (result), "=r" (second) : "r" (a), "r" (b), "r" (c), "r" (wrapped)
         : "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16",
-            "x17", "x18", "lr", "cc", "memory";
-    }
+            "x17", "x18", "cc", "memory", `, linkRegister, `;
+    }`);
     return RegisterPair(result, second);
 }
