@@ -1,6 +1,8 @@
 /// What the calling conventions of both processors have in common.
 module dubsan.platform.calls;
 
+import core.volatile : volatileLoad;
+
 /// The two registers in which a function returns its result.
 struct RegisterPair { void* low, high; }
 
@@ -35,3 +37,7 @@ pragma(inline, false) size_t* framePointer() nothrow @nogc
     }
     else asm nothrow @nogc { naked; mov RAX, RBP; ret; }
 }
+
+/// The return address in the `frame` that `framePointer` gave. Were this inlined, GCC could put the read off until the
+/// frame is gone.
+pragma(inline, false) size_t returnAddressIn(size_t* frame) nothrow @nogc { return volatileLoad(frame + 1); }

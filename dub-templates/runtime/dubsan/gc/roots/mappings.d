@@ -5,7 +5,7 @@ import core.sys.posix.sys.mman : MAP_FAILED;
 import dubsan.gc.roots.lock;
 import dubsan.platform.hook;
 import dubsan.platform.linux : eachResidentPage;
-import dubsan.platform.cpu : framePointer, withoutSignature;
+import dubsan.platform.cpu : framePointer, returnAddressIn, withoutSignature;
 import dubsan.support.buffer;
 import dubsan.support.names : callerAt, isRuntimes;
 
@@ -41,7 +41,7 @@ extern (C)
     static foreach (name; ["__wrap_mmap", "__wrap_mmap64"])
         mixin(`void* `, name, `(void* hint, size_t size, int protection, int flags, int file, long offset)
         {
-            return noted(original!`, name, `(hint, size, protection, flags, file, offset), size, framePointer[1]);
+            return noted(original!`, name, `(hint, size, protection, flags, file, offset), size, returnAddressIn(framePointer));
         }`);
 
     void* __wrap_mremap(void* old, size_t oldSize, size_t size, int flags, void* hint)
@@ -50,7 +50,7 @@ extern (C)
         auto start = original!__wrap_mremap(old, oldSize, size, flags, hint);
         if (start !is MAP_FAILED) forgetMapping(old, oldSize);
         rootsLock.release();
-        return noted(start, size, framePointer[1]);
+        return noted(start, size, returnAddressIn(framePointer));
     }
 }
 
