@@ -1,4 +1,4 @@
-/// The hooks that `address`, `leak` and `memcheck` give the test runner. They differ only in their tool.
+/// The hooks that `address`, `leak` and `memcheck` give `dubsan.runner`. They differ only in their tool.
 module dubsan.checkers.memory;
 
 import dubsan.leaks.check;

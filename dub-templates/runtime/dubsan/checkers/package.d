@@ -1,5 +1,5 @@
 /**
- * The checker that this runtime was compiled for. Each one's module has the functions below, which the runner calls.
+ * The checker that this runtime was compiled for. Its module has the functions below, which `dubsan.runner` calls.
  * `none.d` says what they are for.
  */
 module dubsan.checkers;

@@ -141,7 +141,7 @@ pragma(inline, false) void consultTool()
         if (auto entry = ledger.find(cast(void*) ~block)) setStatus(*entry, verdict);
 }
 
-/// A sanitizer's stack for a block that a library allocated stops short. The runner swaps in the whole one.
+/// A sanitizer's stack for a block that a library allocated stops short. The command swaps in the whole one.
 void addStacks() nothrow @nogc
 {
     static if (!seesDruntime)

@@ -1,4 +1,4 @@
-/// The private line to the runner: a folder of named pipes that carry lines of tab-separated fields.
+/// The private line to the command: a folder of named pipes that carry lines of tab-separated fields.
 /// Nothing here allocates or locks, so signal handlers may send.
 module dubsan.runner.channel;
 
@@ -12,7 +12,7 @@ import dubsan.platform.linux : duplicateCloseOnExec;
 
 nothrow @nogc:
 
-/// The status with which a process leaves when the runner is out of reach.
+/// The status with which a process leaves when the command is out of reach.
 enum lostRunner = 70;
 
 private enum maxPath = 4096;
@@ -34,14 +34,14 @@ int openInChannel(const char* name, int flags)
 {
     char[maxPath] path = void;
     snprintf(path.ptr, path.length, "%s/%s", folder.ptr, name);
-    // Without O_NONBLOCK, opening a pipe whose runner has died would wait for ever.
+    // Without O_NONBLOCK, opening a pipe whose reader has died would wait for ever.
     const fd = open(path.ptr, flags | O_NONBLOCK, 0x180 /* rw------- */);
     if (fd < 0) _exit(lostRunner);
     fcntl(fd, F_SETFL, 0);
     return fd;
 }
 
-/// Sends standard output and standard error to the runner.
+/// Sends standard output and standard error to the command.
 void redirectOutput()
 {
     const fd = openInChannel("output", O_WRONLY);
@@ -65,14 +65,14 @@ void send(Fields...)(Fields fields)
     line.flush();
 }
 
-/// One order from the runner: a verb, then a path or up to three numbers.
-struct Command
+/// One order from the command: a verb, then a path or up to three numbers.
+struct ReceivedOrder
 {
     private char[maxPath] line = void;
     private size_t length, verbEnd;
 
 nothrow @nogc:
-    /// Waits for the next order. The runner sends one and then waits, so a read never spans two.
+    /// Waits for the next order. The command sends one and then waits, so a read never spans two.
     void receive()
     {
         for (length = 0; !length || line[length - 1] != '\n';)

@@ -1,4 +1,4 @@
-/// Calls tests, and sends stacks to the runner.
+/// Calls tests, and sends stacks to the command.
 module dubsan.runner.code;
 
 import dubsan.platform.glibc : backtrace;

@@ -1,4 +1,4 @@
-/// Runs one test with no runner and no fork, for a debugger to follow.
+/// Runs one test without the command and with no fork, for a debugger to follow.
 module dubsan.runner.debugging;
 
 import core.stdc.stdlib : getenv, strtoull;

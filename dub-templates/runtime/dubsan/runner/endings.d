@@ -24,7 +24,7 @@ void noteSignalHandlers()
     foreach (i, signal; fatalSignals) sigaction(signal, null, &checkersHandlers[i]);
 }
 
-/// Lets the runner ask where each thread is. A module constructor may hang too.
+/// Lets the command ask where each thread is. A module constructor may hang too.
 void takeQuestions() { handle(whereAreYou, &dubsan_on_where_are_you, SA_RESTART); }
 
 void watchEndings()
@@ -59,7 +59,7 @@ private:
 
 immutable int[5] fatalSignals = [SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT];
 
-/// The runner's question to each thread of a test that hangs. TSan holds most signals back until the
+/// The command's question to each thread of a test that hangs. TSan holds most signals back until the
 /// thread next calls into it, which a busy loop never does; this one it delivers at once.
 enum whereAreYou = SIGSYS;
 

@@ -34,7 +34,7 @@ private:
 
 enum EntryState : ubyte { notEntered, entered, unwatchable }
 
-/// One unittest, as the runner writes it. The rows are in order of `offset`.
+/// One unittest, as the command writes it. The rows are in order of `offset`.
 struct Row
 {
     ulong offset;

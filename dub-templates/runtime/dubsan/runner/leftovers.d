@@ -1,4 +1,4 @@
-/// Tells the runner of the descriptors, threads and child processes that a test has left.
+/// Tells the command of the descriptors, threads and child processes that a test has left.
 module dubsan.runner.leftovers;
 
 import core.atomic : atomicStore;

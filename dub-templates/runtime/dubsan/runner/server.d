@@ -1,4 +1,4 @@
-/// The initialised process, which forks workers as the runner asks.
+/// The initialised process, which forks workers as the command asks.
 module dubsan.runner.server;
 
 import checker = dubsan.checkers;
@@ -13,7 +13,7 @@ import dubsan.runner.endings : watchEndings;
 import dubsan.runner.forking : forkIsSafe;
 import dubsan.runner.worker;
 
-/// Serves the runner. Returns only in a worker, with what that process is to do next.
+/// Serves the command. Returns only in a worker, with what that process is to do next.
 NextStep serve(bool hasOwnRunner)
 {
     const forkable = forkIsSafe; // first, since a checker that warns opens its report
@@ -25,16 +25,16 @@ NextStep serve(bool hasOwnRunner)
     fflush(null); // or each fork would print what constructors left in a buffer
     send("ready", forkable, hasOwnRunner, checker.reportCount);
 
-    for (Command command = void;;)
+    for (ReceivedOrder order = void;;)
     {
-        command.receive();
-        if (command.verb == "reap") send("reaped", reap(cast(int) command.number(0)));
-        else if (command.verb == "work")
+        order.receive();
+        if (order.verb == "reap") send("reaped", reap(cast(int) order.number(0)));
+        else if (order.verb == "work")
         {
             send("working");
             return work();
         }
-        else if (command.verb == "fork" && forkWorker(command.path)) return work();
+        else if (order.verb == "fork" && forkWorker(order.path)) return work();
     }
 }
 

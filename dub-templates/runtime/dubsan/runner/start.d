@@ -1,4 +1,4 @@
-/// Connects to the runner before druntime starts. Without a runner in the environment it does nothing, and the
+/// Connects to the command before druntime starts. Without its variables in the environment it does nothing, and the
 /// binary behaves as under `dub test`.
 module dubsan.runner.start;
 
@@ -13,7 +13,7 @@ import dubsan.runner.forking : noteOpenFiles;
 import dubsan.runner.leftovers : prepareLeftovers;
 import dubsan.support.text;
 
-/// Whether a runner started this process.
+/// Whether the command started this process.
 __gshared bool serving;
 
 /// Call from a C constructor.
@@ -46,7 +46,7 @@ private:
 
 extern (C) extern __gshared const char** environ;
 
-/// dub started us: tell the runner how, then wait until the tests are over, so that the
+/// dub started us: tell the command how, then wait until the tests are over, so that the
 /// recipe's `postRunCommands` wait for them.
 void describeLaunch(const(char)[] channel) nothrow @nogc
 {
@@ -54,7 +54,7 @@ void describeLaunch(const(char)[] channel) nothrow @nogc
     for (size_t i; environ[i]; i++) send("variable", environ[i].text);
     char[4096] program = void, directory = void;
     send("launched", getpid(), executablePath(program), getcwd(directory.ptr, directory.length).text);
-    Command exit = void;
+    ReceivedOrder exit = void;
     exit.receive();
     _exit(cast(int) exit.number(0));
 }

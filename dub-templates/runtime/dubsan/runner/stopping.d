@@ -52,7 +52,7 @@ __gshared int stoppedBy;
 extern (C) void dubsan_on_stop(int signal, siginfo_t* info, void*) nothrow @nogc
 {
     // A child that the program forked has no thread of ours, and a second Ctrl-C is in a hurry. A signal that was
-    // sent may come twice for one request: to the group, and by way of the runner.
+    // sent may come twice for one request: to the group, and by way of the command.
     if (!speaksForTest || stoppedBy && !wasSent(info)) return endBy(signal);
     const saved = errno;
     stoppedBy = signal;

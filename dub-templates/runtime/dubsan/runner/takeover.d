@@ -56,7 +56,7 @@ UnitTestResult runTests()
     return runModuleUnitTests();
 }
 
-/// Runs tests as the runner asks. Returns whether the package is to run them its own way instead.
+/// Runs tests as the command asks. Returns whether the package is to run them its own way instead.
 bool takeOver()
 {
     import core.internal.parseoptions : rt_configOption;

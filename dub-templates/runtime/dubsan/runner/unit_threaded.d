@@ -2,7 +2,7 @@
  * Takes over from unit-threaded at the moment when `main` hands it the tests. Whatever `main` sets up has then been
  * done, and the tests' attributes are the ones that unit-threaded itself has worked out.
  *
- * The layout here is that of `TestData` in unit-threaded's `runner/reflection.d`. The runner checks each function
+ * The layout here is that of `TestData` in unit-threaded's `runner/reflection.d`. The command checks each function
  * that we report against the binary, and lets unit-threaded run the suite whole if one is not a test's.
  */
 module dubsan.runner.unit_threaded;

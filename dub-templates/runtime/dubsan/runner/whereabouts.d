@@ -1,4 +1,4 @@
-/// Says where each thread and each suspended fiber is. The runner asks when a test is stuck, out of time or interrupted.
+/// Says where each thread and each suspended fiber is, when a test is stuck, out of time or interrupted.
 module dubsan.runner.whereabouts;
 
 import core.sys.posix.signal : SIG_DFL, sigaction, sigaction_t, SIGALRM;

@@ -1,4 +1,4 @@
-/// Runs tests one at a time, in lock step with the runner, so that whatever is reported or printed
+/// Runs tests one at a time, in lock step with the command, so that whatever is reported or printed
 /// between an order and its answer belongs to that test.
 module dubsan.runner.worker;
 
@@ -19,7 +19,7 @@ import dubsan.runner.stopping : checkLeaksWhenStopped;
 import dubsan.runner.wind_down : windDown;
 import dubsan.support.stress : Attempt, attempt;
 
-/// What a worker does when the runner has no more tests for it.
+/// What a worker does when the command has no more tests for it.
 enum NextStep
 {
     shutDown, /// run the module destructors and exit
@@ -30,13 +30,13 @@ NextStep work()
 {
     claimEndings();
     pthread_atfork(null, null, &dubsan_announce_child);
-    for (Command command = void;;)
+    for (ReceivedOrder order = void;;)
     {
-        command.receive();
-        if (command.verb == "run")
-            runTest(cast(Test) addressOf(command.number(0), command.number(1)), cast(uint) command.number(2));
-        else if (command.verb == "audit") conclude(true);
-        else if (command.verb == "wind-down")
+        order.receive();
+        if (order.verb == "run")
+            runTest(cast(Test) addressOf(order.number(0), order.number(1)), cast(uint) order.number(2));
+        else if (order.verb == "audit") conclude(true);
+        else if (order.verb == "wind-down")
         {
             windDown();
             saveCoverage();
@@ -47,7 +47,7 @@ NextStep work()
             watchEntries();
             restoreCoverage();
             checkLeaksWhenStopped();
-            return command.verb == "finish" ? NextStep.shutDown : NextStep.runOwnWay;
+            return order.verb == "finish" ? NextStep.shutDown : NextStep.runOwnWay;
         }
     }
 }
@@ -106,5 +106,5 @@ void conclude(bool thorough)
     send("ended", checker.reportCount);
 }
 
-/// Each process writes its own report file; this tells the runner whose test a new one belongs to.
+/// Each process writes its own report file; this tells the command whose test a new one belongs to.
 extern (C) void dubsan_announce_child() nothrow @nogc { send("child", getpid()); }

@@ -92,7 +92,7 @@ bool isGone(const void* place)
 
 void reportStaleRange(const void* start) { request(Memcheck.checkAddressable, start, 1); }
 
-/// Makes an error whose report describes the live block at `start`. The runner tells `why` from the stack.
+/// Makes an error whose report describes the live block at `start`. The command tells `why` from the stack.
 void reportBlock(const void* start, const char* why)
 {
     forbid(start[0 .. 1]);

@@ -49,7 +49,7 @@ void enterHeap() @nogc
 }
 
 /// A block that takes `size` bytes of the stock collector's, of which the program may use `open`.
-/// `pin` keeps it from another thread's collection, while the caller has only its record. The runner knows this name.
+/// `pin` keeps it from another thread's collection, while the caller has only its record. The command knows this name.
 pragma(inline, false)
 extern (C) Block* dubsan_allocate(size_t size, size_t open, uint attributes, const TypeInfo type, out void* pin)
 {
@@ -88,7 +88,7 @@ extern (C) Block* dubsan_allocate(size_t size, size_t open, uint attributes, con
     return block;
 }
 
-/// Only closures are allocated through this. The runner knows this name.
+/// Only closures are allocated through this. The command knows this name.
 extern (C) void* __wrap__d_allocmemory(size_t size)
 {
     auto closure = original!__wrap__d_allocmemory(size);
@@ -96,7 +96,7 @@ extern (C) void* __wrap__d_allocmemory(size_t size)
     return closure;
 }
 
-/// `GC.free`. The runner knows this name.
+/// `GC.free`. The command knows this name.
 pragma(inline, false) extern (C) void dubsan_free(void* base) @nogc
 {
     if (finalizing) return;
@@ -131,7 +131,7 @@ private:
 
 enum leastGrowth = 2 << 20;
 
-/// The collector neither stops nor scans such a thread, so it may free the block at once. The runner knows this name.
+/// The collector neither stops nor scans such a thread, so it may free the block at once. The command knows this name.
 pragma(inline, false) extern (C) void dubsan_unattached_thread(Block* block)
 {
     static bool isReported;

@@ -33,7 +33,7 @@ uint keep(Loss loss)
 
 ref const(Loss) lossOf(const Block* block) { return losses[][block.loss - 1]; }
 
-/// The runner knows this name.
+/// The command knows this name.
 pragma(inline, false) extern (C) void dubsan_condemn(Block* block, uint loss)
 {
     blockDied(block.slot, block.start);

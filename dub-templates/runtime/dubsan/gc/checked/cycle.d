@@ -14,7 +14,7 @@ import dubsan.tools.memory : Trace;
 
 nothrow:
 
-/// A whole collection, with the heap locked. The runner knows this name.
+/// A whole collection, with the heap locked. The command knows this name.
 pragma(inline, false) extern (C) void dubsan_collect()
 {
     mark(true);

@@ -44,7 +44,7 @@ void finalize(Block* block, bool fenced)
     endFinalizer();
 }
 
-/// Fails as the stock collector does when a finalizer calls it. The runner knows this name.
+/// Fails as the stock collector does when a finalizer calls it. The command knows this name.
 pragma(inline, false) extern (C) void dubsan_finalizer_allocates() @nogc
 {
     if (destructor.isUsers) reportBlock(finalizing.start, "A finalizer calls the collector");
@@ -83,7 +83,7 @@ __gshared
 extern (C) static if (ownsArrays) void rt_finalizeFromGC(void*, size_t, uint, const TypeInfo);
 else void rt_finalizeFromGC(void*, size_t, uint);
 
-/// The runner knows this name.
+/// The command knows this name.
 pragma(inline, false) extern (C) void dubsan_finalize(Block* block, uint attributes)
 {
     static if (ownsArrays)
@@ -95,7 +95,7 @@ pragma(inline, false) extern (C) void dubsan_finalize(Block* block, uint attribu
     isReported = false; // also keeps this frame on the stack, which a tail call would not
 }
 
-/// The runner knows this name.
+/// The command knows this name.
 pragma(inline, false) extern (C) void dubsan_finalizer_throws(Throwable thrown)
 {
     import core.stdc.stdio : fprintf, stderr;

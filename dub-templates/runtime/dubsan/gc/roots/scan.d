@@ -63,7 +63,7 @@ void eachThreadRange(scope Visit visit)
     });
 }
 
-/// Reports each range whose memory is gone, as the collector is about to read it. The runner knows this name.
+/// Reports each range whose memory is gone, as the collector is about to read it. The command knows this name.
 pragma(inline, false) extern (C) void dubsan_check_ranges() @nogc
 {
     static if (seesAccesses)
