@@ -56,6 +56,7 @@ void findLeaks(bool thorough)
     if (!checking || !thorough && !watchedCount) return;
     eraseStaleReferences();
     examine(thorough);
+    eraseStaleReferences(); // the check has handled every block, and later frames would inherit those addresses
 }
 
 /// The check that follows the module destructors. None comes after it.

@@ -14,7 +14,7 @@ import dubsan.runner.forking : forkIsSafe;
 import dubsan.runner.worker;
 
 /// Serves the command. Returns only in a worker, with what that process is to do next.
-NextStep serve(bool hasOwnRunner)
+pragma(inline, false) NextStep serve(bool hasOwnRunner)
 {
     const forkable = forkIsSafe; // first, since a checker that warns opens its report
     void delegate(const(char)[]) nothrow @nogc unchecked = (what) { send("unchecked", what); };

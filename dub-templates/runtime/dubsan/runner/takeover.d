@@ -1,6 +1,7 @@
 /// Takes control between the module constructors and the first test.
 module dubsan.runner.takeover;
 
+import dubsan.platform.glibc : eraseStaleReferences;
 import dubsan.runner.debugging;
 import dubsan.runner.server : serve;
 import dubsan.runner.start : serving;
@@ -14,6 +15,7 @@ version (D_BetterC)
     extern (C) int __wrap_main(int count, char** arguments, char** environment)
     {
         if (auto test = debuggedTest) return callAlone(test);
+        eraseStaleReferences();
         return serving && serve(false) == NextStep.shutDown ? 0 : __real_main(count, arguments, environment);
     }
 }
@@ -73,6 +75,7 @@ bool takeOver()
             send("module", info.name, place.object, place.path, place.offset);
         }
     const testsInMain = rt_configOption("testmode", null, false) == "run-main";
+    eraseStaleReferences(); // or the frames under every test would keep the constructors' blocks alive
     return serve(ownTester || Runtime.moduleUnitTester || testsInMain) == NextStep.runOwnWay;
 }
 

@@ -26,7 +26,7 @@ enum NextStep
     runOwnWay, /// hand over to the package's own test runner or `main`
 }
 
-NextStep work()
+pragma(inline, false) NextStep work()
 {
     claimEndings();
     pthread_atfork(null, null, &dubsan_announce_child);
