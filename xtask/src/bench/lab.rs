@@ -112,7 +112,8 @@ impl<'a> Lab<'a> {
 
     /// Runs a command, which must end with one of the `expected` exit codes.
     pub fn time(&self, folder: &Path, line: &str, expected: &[i32]) -> Result<Cost> {
-        let (output, started) = (File::create(self.log_file())?, Instant::now());
+        let log = self.folder.path().join("log");
+        let (output, started) = (File::create(&log)?, Instant::now());
         let child = self.command(folder, line)?.stdout(output.try_clone()?).stderr(output).spawn()?.id();
         let mut status = 0;
         // SAFETY: `rusage` is plain data, which `wait4` fills in.
@@ -124,9 +125,11 @@ impl<'a> Lab<'a> {
         let seconds = started.elapsed().as_secs_f64();
         let code =
             if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) };
-        let log = self.last_output()?;
+        let log = String::from_utf8_lossy(&fs::read(log)?).into_owned();
+        // dub exits with 2 both when the tests fail and when it cannot start on them, as for a missing dependency.
+        let has_run = code != 2 || log.contains("Program exited with code");
         ensure!(
-            expected.contains(&code) && !log.contains("failed with exit code"),
+            expected.contains(&code) && has_run && !log.contains("failed with exit code"),
             "`{line}` exited with {code}:\n{log:.4000}"
         );
         let cpu_seconds = [usage.ru_utime, usage.ru_stime]
@@ -134,15 +137,6 @@ impl<'a> Lab<'a> {
             .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
             .sum();
         Ok(Cost { seconds, cpu_seconds, megabytes: usage.ru_maxrss as f64 / 1024.0 })
-    }
-
-    /// What the last command that was timed printed.
-    pub fn last_output(&self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&fs::read(self.log_file())?).into_owned())
-    }
-
-    fn log_file(&self) -> PathBuf {
-        self.folder.path().join("log")
     }
 
     /// Measures the two sides in turns, and prints their row.

@@ -20,7 +20,7 @@ pub fn row(lab: &Lab, name: &str, package: &Path, count: usize) -> Result<()> {
     }
     let (ours, theirs) = (lab.new_folder()?, lab.new_folder()?);
     for folder in [&ours, &theirs] {
-        duct::cmd!("git", "clone", "--quiet", package, folder).run()?;
+        duct::cmd!("git", "clone", "--quiet", package, folder).stderr_null().run()?;
     }
     let check_out =
         |folder: &Path, commit: &str| lab.time(folder, &format!("git checkout --force {commit}"), &[0]);
@@ -30,10 +30,7 @@ pub fn row(lab: &Lab, name: &str, package: &Path, count: usize) -> Result<()> {
     let by_hand = |commit: &str| {
         check_out(&theirs, commit)?;
         lab.time(&theirs, "dub-sanitize init", &[0])?;
-        let cost = lab.time(&theirs, "dub test -b san-address", &VERDICTS)?;
-        // dub also exits with 2 when a dependency is missing.
-        ensure!(lab.last_output()?.contains("Running "), "{commit} does not build");
-        Ok(cost)
+        lab.time(&theirs, "dub test -b san-address", &VERDICTS)
     };
     // The dependencies are built once, before anything is timed.
     by_hand("HEAD")?;
